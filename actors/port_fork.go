@@ -1,0 +1,107 @@
+package actors
+
+import (
+	"context"
+	"io/fs"
+
+	"github.com/aetheel/aetheel/config"
+)
+
+// Forks gives tasks their views of the files.
+type Forks interface {
+	// Open makes a fork, or finds it again after a crash or once it is kept. A read_only or copy_on_write fork costs
+	// no disk write until it is first written to.
+	Open(ctx context.Context, spec ForkSpec) (Fork, error)
+	// Kept opens a kept fork of a project, as the parent of a fork or to read its files.
+	Kept(project, id string) (Fork, error)
+}
+
+// A ForkSpec says which fork to open.
+type ForkSpec struct {
+	// ID is unique within the home, and safe as a file or branch name.
+	ID      string
+	Agent   string
+	Project string
+	// Parent came from the same Forks. Nil forks the project itself.
+	Parent   Fork
+	Strategy config.Strategy
+	// Continues names a kept fork whose changes this one takes over, laid on the parent's present files. A file that
+	// conflicts is left with conflict markers, or in the parent's version if it is not text, and is listed by
+	// [Fork.Unresolved]. It is no error if that fork kept nothing.
+	Continues string
+	// Written says that the journal shows a change to this fork, so it is an error if the fork is missing.
+	Written bool
+}
+
+// A Fork is one task's view of its parent's files. It is safe for concurrent use.
+type Fork interface {
+	Files
+	// Merge applies the fork's changes to its parent, all or nothing, and leaves the fork empty and usable. After a
+	// crash it may be called again, and applies nothing twice.
+	Merge(ctx context.Context, options MergeOptions) (Merge, error)
+	// Diff shows the unmerged changes as a unified diff.
+	Diff(ctx context.Context) (string, error)
+	// Unresolved lists the files that conflicted when this fork took over another's changes.
+	Unresolved() []string
+	// SetAside moves the unmerged changes to a new kept fork and returns their paths. This fork stays usable, and so
+	// do the forks of it. With no changes, nothing is kept.
+	SetAside(id, status string) ([]string, error)
+	// Dissolve ends the fork. Unmerged changes are kept under the status given, and their paths returned. After a
+	// crash, the fork may be opened, merged and dissolved again, with the same outcome.
+	Dissolve(status string) ([]string, error)
+	// Forget removes what is left of a dissolved fork that kept nothing. It is called once the task's end is on disk.
+	Forget()
+}
+
+// MergeOptions qualify one merge.
+type MergeOptions struct {
+	// Request groups the merges into a project that one undo takes back.
+	Request string
+	// Approved says that the user has agreed to [Merge.NeedsApproval].
+	Approved bool
+}
+
+// Merge tells how a merge went. If it has Conflicts or NeedsApproval, nothing was applied.
+type Merge struct {
+	Files     []string
+	Conflicts []Conflict
+	// NeedsApproval, unless empty, says what the user must agree to first.
+	NeedsApproval string
+	// LeftOut names what a command made and git ignores. A folder stands for everything in it.
+	LeftOut []string
+	// Branch is the git branch that holds a named_branch fork's work.
+	Branch string
+}
+
+// A Conflict is a file that cannot be merged, and why.
+type Conflict struct{ Path, Reason string }
+
+// Files is a fork as tools see it. Names are slash-separated and relative to the project, as in [fs.FS]. Nothing
+// outside the project can be reached, by a symbolic link either, and hidden files can be neither opened nor listed.
+type Files interface {
+	// Open and ReadDir look at files without counting them as seen.
+	fs.ReadDirFS
+	// Seen notes the content that the agent has just been shown or is about to edit. The last version seen before the
+	// fork's first write to a file is that file's base in a merge. A read-only fork ignores it.
+	Seen(name string, content []byte) error
+	// Write replaces or creates a file and its folders, keeps its mode, and returns once it is on disk.
+	Write(ctx context.Context, name string, content []byte) error
+	// Mount lends the fork to one command, which has ended, with all its processes, when run returns. With overlay
+	// false the caller cannot mount layers, and gets a plain folder.
+	Mount(ctx context.Context, overlay bool, run func(Mount) error) error
+}
+
+// A Mount tells a sandbox how to show a fork to a command, at the project's own path.
+type Mount struct {
+	// Dir is a plain folder with the fork's files, in which git works. If it is empty, Layers is set.
+	Dir string
+	// Layers are an overlay's lower folders, bottom first. The project's .git is seen through them.
+	Layers []string
+	// Upper and Work are the overlay's writable folders. They are empty if ReadOnly.
+	Upper, Work string
+	ReadOnly    bool
+	// Borrowed are absolute paths outside the fork that git needs to read, each at its own path.
+	Borrowed []string
+	// Hidden are the files and folders, relative to the project, that exist in the fork and must be masked.
+	Hidden []string
+}

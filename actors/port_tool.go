@@ -1,0 +1,89 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
+)
+
+// A Tool is something that an agent can call.
+type Tool struct {
+	agent.ToolSpec
+	// Repeatable tools have no side effects: they run in parallel, and again after a crash. Any other tool runs
+	// alone, in the order asked, and at most once.
+	Repeatable bool
+	// Writes keeps the tool from agents whose fork is read-only.
+	Writes bool
+	// Outside marks a tool whose results hold text that neither the user nor an agent wrote.
+	Outside bool
+	// Timeout bounds one call; zero means two minutes.
+	Timeout time.Duration
+	// Risk, unless nil, says why a call needs approval when no rule covers it. Empty means that it does not.
+	Risk func(Env) string
+	// Run gets a JSON object. Its error goes to the model, so it should say what to do instead. It returns promptly
+	// once ctx ends.
+	Run func(ctx context.Context, env Env, args json.RawMessage) (string, error)
+}
+
+// Env is what a tool may reach.
+type Env struct {
+	// Agent is the name of the caller's definition.
+	Agent string
+	// Project is the real folder's absolute path. Tools reach its files through Files only.
+	Project string
+	Files   Files
+	Sandbox config.Sandbox
+	// Handle opens what the runtime has named to the model: a long result, or a file in a kept fork.
+	// It returns nil and no error for any other name.
+	Handle func(name string) (io.ReadCloser, error)
+}
+
+// Typed adapts a function that takes its arguments as a struct to [Tool.Run].
+func Typed[Args any](run func(context.Context, Env, Args) (string, error)) func(context.Context, Env, json.RawMessage) (string, error) {
+	return func(ctx context.Context, env Env, raw json.RawMessage) (string, error) {
+		var args Args
+		if err := json.Unmarshal(raw, &args); err != nil {
+			return "", fmt.Errorf("bad arguments: %w", err)
+		}
+		return run(ctx, env, args)
+	}
+}
+
+// A ToolSource lists tools that take a connection to discover. It is asked whenever an agent is set up, and
+// returns them in a stable order.
+type ToolSource func(context.Context) []Tool
+
+// Permits rules on tool calls.
+type Permits interface {
+	// Offers reports whether an agent with these rules could be allowed some call of the tool.
+	Offers(tool string, rules Rules) bool
+	// Check rules on one call. risk is the tool's own reason to ask first, if it has one.
+	Check(call agent.ToolCall, rules Rules, risk string) Ruling
+}
+
+// Rules are the names and patterns that bind one agent, on top of the [tools] section.
+type Rules struct {
+	// Only is the definition's tools. Nil allows any tool; otherwise a call must match an entry.
+	Only []string
+	// Deny is what the definition rules out.
+	Deny []string
+	// Granted is what the user has answered "always" to. It goes before [tools] approve, and never before a denial.
+	Granted []string
+}
+
+// A Ruling says what becomes of a call. The zero value lets it run.
+type Ruling struct {
+	// Denied, unless empty, tells the model why the call is refused.
+	Denied string
+	// Ask, unless empty, tells the user why approval is needed.
+	Ask string
+	// Subject is what the user is asked to approve: the command, path, address or arguments.
+	Subject string
+	// Always holds the patterns that an answer of "always" grants.
+	Always []string
+}

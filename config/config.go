@@ -1,0 +1,225 @@
+// Package config reads what people write: aetheel.toml, agent definitions and identity files.
+package config
+
+import (
+	"path/filepath"
+	"time"
+)
+
+// Config is aetheel.toml, and where the runtime finds everything else. Begin with [Default] or [Load].
+type Config struct {
+	// Home holds the journal, the workspace and the forks.
+	Home string `toml:"-"`
+	// Project is the folder that tools work in: absolute, with symbolic links resolved.
+	Project string `toml:"-"`
+	// Getenv is the runtime's only way to the environment. In [Default] it finds nothing.
+	Getenv func(string) string `toml:"-"`
+	// Trusted lets the project's own definitions use settings that need trust.
+	Trusted bool `toml:"-"`
+	// Withheld lists the project's settings that were left out for want of trust.
+	Withheld []string `toml:"-"`
+
+	Model       Models               `toml:"model"`
+	Providers   map[string]Provider  `toml:"providers"`
+	Subagents   Subagents            `toml:"subagents"`
+	Supervision Supervision          `toml:"supervision"`
+	Budget      Budget               `toml:"budget"`
+	Tools       Tools                `toml:"tools"`
+	Sandbox     Sandbox              `toml:"sandbox"`
+	Search      Search               `toml:"search"`
+	MCP         map[string]MCPServer `toml:"mcp"`
+	Log         Log                  `toml:"log"`
+}
+
+// Seconds is a length of time as aetheel.toml spells it.
+type Seconds float64
+
+// Duration converts s.
+func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+// Models is the [model] section.
+type Models struct {
+	Default     string            `toml:"default"`
+	Fallback    []string          `toml:"fallback"`
+	IdleTimeout Seconds           `toml:"idle_timeout_seconds"`
+	Aliases     map[string]string `toml:"aliases"`
+}
+
+// Provider is a [providers.<name>] section.
+type Provider struct {
+	BaseURL     string                   `toml:"base_url"`
+	API         string                   `toml:"api"`
+	APIKeyEnv   string                   `toml:"api_key_env"`
+	MaxRequests int                      `toml:"max_requests"`
+	Models      map[string]ModelSettings `toml:"models"`
+}
+
+// ModelSettings is a [providers.<name>.models.<id>] section. Prices are per million tokens.
+type ModelSettings struct {
+	ContextWindow   int      `toml:"context_window"`
+	MaxOutputTokens int      `toml:"max_output_tokens"`
+	InputUSD        *float64 `toml:"input_usd"`
+	OutputUSD       *float64 `toml:"output_usd"`
+	Temperature     *float64 `toml:"temperature"`
+	ReasoningEffort string   `toml:"reasoning_effort"`
+	// Tools is false for a model that has no tool calling.
+	Tools *bool `toml:"tools"`
+}
+
+// Subagents is the [subagents] section.
+type Subagents struct {
+	Enabled       bool            `toml:"enabled"`
+	MaxConcurrent int             `toml:"max_concurrent"`
+	ForkStrategy  Strategy        `toml:"default_fork_strategy"`
+	InheritModel  bool            `toml:"inherit_model"`
+	Timeout       Seconds         `toml:"timeout_seconds"`
+	MaxTurns      int             `toml:"max_turns"`
+	MaxDepth      int             `toml:"max_depth"`
+	MaxTasks      int             `toml:"max_tasks"`
+	MaxHops       int             `toml:"max_hops"`
+	AskTimeout    Seconds         `toml:"ask_timeout_seconds"`
+	ReviewRounds  int             `toml:"review_rounds"`
+	ReflectEvery  int             `toml:"reflect_every"`
+	ArchiveEvery  int             `toml:"archive_every"`
+	Types         map[string]Type `toml:"types"`
+}
+
+// Strategy says how a task sees its parent's files.
+type Strategy string
+
+// The fork strategies.
+const (
+	ReadOnly    Strategy = "read_only"
+	CopyOnWrite Strategy = "copy_on_write"
+	FullCopy    Strategy = "full_copy"
+	NamedBranch Strategy = "named_branch"
+)
+
+// Integration says what a parent gets of a task's result.
+type Integration string
+
+// The integrations.
+const (
+	Append    Integration = "append"
+	Summarize Integration = "summarize"
+	FileWrite Integration = "file_write"
+	Surface   Integration = "surface"
+	Silent    Integration = "silent"
+)
+
+// Type is a [subagents.types.<name>] section. What it sets goes before the definition of the same name.
+type Type struct {
+	Description     string          `toml:"description"`
+	Prompt          string          `toml:"prompt"`
+	Triggers        []string        `toml:"triggers"`
+	Channels        []string        `toml:"channels"`
+	Model           string          `toml:"model"`
+	Engine          string          `toml:"engine"`
+	Tools           []string        `toml:"tools"`
+	DisallowedTools []string        `toml:"disallowed_tools"`
+	MaxTurns        int             `toml:"max_turns"`
+	ForkStrategy    Strategy        `toml:"fork_strategy"`
+	Integration     Integration     `toml:"integration"`
+	Timeout         Seconds         `toml:"timeout_seconds"`
+	MaxRestarts     *int            `toml:"max_restarts"`
+	Sandbox         SandboxOverride `toml:"sandbox"`
+}
+
+// Supervision is the [supervision] section.
+type Supervision struct {
+	MaxRestarts int     `toml:"max_restarts"`
+	Window      Seconds `toml:"window_seconds"`
+	RepeatLimit int     `toml:"repeat_limit"`
+	Breaker     Breaker `toml:"breaker"`
+}
+
+// Breaker is the [supervision.breaker] section.
+type Breaker struct {
+	Failures int     `toml:"failures"`
+	Open     Seconds `toml:"open_seconds"`
+}
+
+// Budget is the [budget] section. Zero lifts a cap.
+type Budget struct {
+	RequestUSD    float64 `toml:"request_usd"`
+	RequestTokens int     `toml:"request_tokens"`
+	DailyUSD      float64 `toml:"daily_usd"`
+}
+
+// Tools is the [tools] section. Its lists hold names, or patterns such as "Bash(go test:*)".
+type Tools struct {
+	Allow           []string `toml:"allow"`
+	Approve         []string `toml:"approve"`
+	Deny            []string `toml:"deny"`
+	ApprovalTimeout Seconds  `toml:"approval_timeout_seconds"`
+}
+
+// Sandbox is the [sandbox] section.
+type Sandbox struct {
+	// Kind is "auto", "bubblewrap" or "none".
+	Kind    string `toml:"kind" json:"kind"`
+	Network bool   `toml:"network" json:"network,omitempty"`
+	// Mounts are "path:ro" or "path:rw".
+	Mounts []string `toml:"mounts" json:"mounts,omitempty"`
+	// Env names the variables to pass in.
+	Env []string `toml:"env" json:"env,omitempty"`
+}
+
+// SandboxOverride is a [subagents.types.<name>.sandbox] section.
+type SandboxOverride struct {
+	Kind    string   `toml:"kind"`
+	Network *bool    `toml:"network"`
+	Mounts  []string `toml:"mounts"`
+	Env     []string `toml:"env"`
+}
+
+// Search is the [search] section.
+type Search struct {
+	// Provider is "searxng" or "brave". Left empty, it is searxng if URL is set, and otherwise there is no search.
+	Provider string `toml:"provider"`
+	// URL is the SearXNG instance, or a replacement for Brave's endpoint.
+	URL string `toml:"url"`
+	// APIKeyEnv names the variable with Brave's key; BRAVE_API_KEY if empty.
+	APIKeyEnv string `toml:"api_key_env"`
+}
+
+// MCPServer is an [mcp.<name>] section, with either Command or URL.
+type MCPServer struct {
+	Command string   `toml:"command"`
+	Args    []string `toml:"args"`
+	// Env names the variables to pass to Command.
+	Env []string `toml:"env"`
+	URL string   `toml:"url"`
+	// TokenEnv names the variable with a bearer token for URL.
+	TokenEnv string `toml:"token_env"`
+	// Timeout bounds each call; zero means 120 seconds.
+	Timeout Seconds `toml:"timeout_seconds"`
+}
+
+// Log is the [log] section.
+type Log struct {
+	Level string `toml:"level"`
+	// File is relative to the home.
+	File string `toml:"file"`
+}
+
+// Default returns the settings that hold when no file says otherwise. It has no home, project or environment.
+func Default() *Config {
+	return &Config{
+		Getenv: func(string) string { return "" },
+		Model:  Models{IdleTimeout: 120},
+		Subagents: Subagents{
+			Enabled: true, MaxConcurrent: 3, ForkStrategy: ReadOnly, InheritModel: true, Timeout: 300,
+			MaxTurns: 50, MaxDepth: 3, MaxTasks: 200, MaxHops: 16, AskTimeout: 300, ReviewRounds: 3,
+			ReflectEvery: 25, ArchiveEvery: 100,
+		},
+		Supervision: Supervision{MaxRestarts: 3, Window: 60, RepeatLimit: 5, Breaker: Breaker{Failures: 5, Open: 30}},
+		Budget:      Budget{RequestUSD: 10, RequestTokens: 5_000_000, DailyUSD: 50},
+		Tools:       Tools{ApprovalTimeout: 600},
+		Sandbox:     Sandbox{Kind: "auto"},
+		Log:         Log{Level: "info", File: "aetheel.log"},
+	}
+}
+
+// Workspace is the agents' home.
+func (c *Config) Workspace() string { return filepath.Join(c.Home, "workspace") }
