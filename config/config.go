@@ -14,8 +14,6 @@ type Config struct {
 	Project string `toml:"-"`
 	// Getenv is the runtime's only way to the environment. In [Default] it finds nothing.
 	Getenv func(string) string `toml:"-"`
-	// Trusted lets the project's own definitions use settings that need trust.
-	Trusted bool `toml:"-"`
 	// Withheld lists the project's settings that were left out for want of trust.
 	Withheld []string `toml:"-"`
 
@@ -83,29 +81,6 @@ type Subagents struct {
 	ArchiveEvery  int             `toml:"archive_every"`
 	Types         map[string]Type `toml:"types"`
 }
-
-// Strategy says how a task sees its parent's files.
-type Strategy string
-
-// The fork strategies.
-const (
-	ReadOnly    Strategy = "read_only"
-	CopyOnWrite Strategy = "copy_on_write"
-	FullCopy    Strategy = "full_copy"
-	NamedBranch Strategy = "named_branch"
-)
-
-// Integration says what a parent gets of a task's result.
-type Integration string
-
-// The integrations.
-const (
-	Append    Integration = "append"
-	Summarize Integration = "summarize"
-	FileWrite Integration = "file_write"
-	Surface   Integration = "surface"
-	Silent    Integration = "silent"
-)
 
 // Type is a [subagents.types.<name>] section. What it sets goes before the definition of the same name.
 type Type struct {

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// An Identity is the text of the files that make up an agent's prompt. A missing file is empty.
+type Identity struct {
+	Soul, User, Memory, Skill, Notes string
+	// Project is the project's AGENTS.md or, failing that, its CLAUDE.md.
+	Project string
+	// Digest and Reflection are the latest of each. Only the lead's identity has them.
+	Digest, Reflection string
+}
+
+// The kinds of entry in the workspace's journal.
+const (
+	Reflection = "reflection"
+	Archival   = "archival"
+)
+
+// Identity reads an agent's files as they are now. The general type has the lead's own.
+func (c *Config) Identity(d *Definition) (Identity, error) {
+	var errs []error
+	read := func(dir folder, names ...string) string {
+		for _, name := range names {
+			if e := dir.find(name); e != nil {
+				text, err := dir.markdown(e)
+				errs = append(errs, err)
+				return strings.TrimSpace(text)
+			}
+		}
+		return ""
+	}
+	workspace := openFolder(c.Workspace())
+	id := Identity{
+		User: read(workspace, "USER.md"), Memory: read(workspace, "MEMORY.md"),
+		Project: read(openFolder(c.Project), "AGENTS.md", "CLAUDE.md"),
+	}
+	if d.Name == General {
+		journal := openFolder(c.journalDir())
+		id.Soul = read(workspace, "SOUL.md")
+		id.Digest, id.Reflection = read(journal, journal.latest(Archival)), read(journal, journal.latest(Reflection))
+		return id, errors.Join(errs...)
+	}
+	for _, path := range slices.Compact([]string{d.dir, c.notesDir(d)}) {
+		dir := openFolder(path)
+		id.Soul = strings.TrimSpace(id.Soul + "\n\n" + read(dir, "SOUL.md"))
+		id.Skill = strings.TrimSpace(id.Skill + "\n\n" + read(dir, "SKILL.md"))
+		id.Notes = strings.TrimSpace(id.Notes + "\n\n" + read(dir, "NOTES.md"))
+	}
+	return id, errors.Join(errs...)
+}
+
+// notesDir is always in the workspace, since only a merge may write to a project.
+func (c *Config) notesDir(d *Definition) string {
+	if d.dir != "" && within(c.agentsDir(), d.dir) {
+		return d.dir
+	}
+	return filepath.Join(c.agentsDir(), Slug(d.Name))
+}
+
+// Remember adds a line to a specialist's NOTES.md, or to MEMORY.md for the lead, and returns the file's name.
+func (c *Config) Remember(agent, text string) (string, error) {
+	dir, name := c.Workspace(), "MEMORY.md"
+	if agent != General {
+		d, err := c.Library().Find(agent)
+		if err != nil {
+			return "", err
+		}
+		dir, name = c.notesDir(d), "NOTES.md"
+	}
+	path := openFolder(dir).pathOf(name)
+	line := "- " + strings.Join(strings.Fields(text), " ") + "\n"
+	old, err := os.ReadFile(path)
+	switch {
+	case err != nil && !os.IsNotExist(err):
+		return "", err
+	case len(old)+len(line) > maxFile:
+		return "", fmt.Errorf("%s is full: the user must shorten it", name)
+	case slices.Contains(old, 0):
+		return "", fmt.Errorf("%s is not UTF-8: the user must save it as UTF-8 before it can be added to", name)
+	case len(old) > 0 && old[len(old)-1] != '\n':
+		line = "\n" + line
+	}
+	return name, writeSynced(path, os.O_APPEND, line)
+}
+
+func (c *Config) journalDir() string { return filepath.Join(c.Workspace(), "journal") }
+
+// SaveEntry writes a reflection or a digest to the workspace's journal. Entries sort by stamp.
+func (c *Config) SaveEntry(kind, stamp, text string) error {
+	return writeSynced(filepath.Join(c.journalDir(), stamp+"-"+kind+".md"), os.O_TRUNC, text+"\n")
+}
+
+func (f folder) latest(kind string) string {
+	for _, e := range slices.Backward(f.entries) {
+		if strings.HasSuffix(e.Name(), "-"+kind+".md") {
+			return e.Name()
+		}
+	}
+	return ""
+}
+
+// ResultsDir holds the results of tasks whose integration is file_write.
+func (c *Config) ResultsDir() string { return filepath.Join(c.Workspace(), "results") }
+
+// SaveResult writes a task's result to the workspace and returns its path.
+func (c *Config) SaveResult(task, text string) (string, error) {
+	path := filepath.Join(c.ResultsDir(), task+".md")
+	return path, writeSynced(path, os.O_TRUNC, text+"\n")
+}
+
+func writeSynced(path string, flag int, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Sync(), f.Close())
+}

@@ -1,0 +1,159 @@
+package config
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+//go:embed builtin starter
+var embedded embed.FS
+
+// A Library holds the definitions as they were on disk at one moment.
+type Library struct {
+	// Definitions are sorted by name.
+	Definitions []*Definition
+	// Problems name each file that was skipped, and why.
+	Problems []error
+
+	byKey map[string]*Definition
+}
+
+// nameKey makes "Code Review", "code-review" and "code_review" one agent.
+func nameKey(name string) string { return fold(Slug(name)) }
+
+// Library reads every definition. Later sources win: built-in, the workspace, the project's .claude/agents, its
+// .aetheel/agents. [subagents.types.*] goes over them all.
+func (c *Config) Library() *Library {
+	l := &Library{byKey: map[string]*Definition{}}
+	builtins, _ := embedded.ReadDir("builtin")
+	for _, file := range builtins {
+		text, _ := embedded.ReadFile("builtin/" + file.Name())
+		l.add(BuiltIn, "", strings.TrimSuffix(file.Name(), ".md"), string(text))
+	}
+	for _, root := range []string{c.agentsDir(), filepath.Join(c.Project, ".claude", "agents"), filepath.Join(c.Project, ".aetheel", "agents")} {
+		(&scan{Library: l, root: root, followed: map[string]bool{}}).walk(root, true)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Subagents.Types)) {
+		l.override(name, c.Subagents.Types[name])
+	}
+	l.Definitions = slices.SortedFunc(maps.Values(l.byKey), func(a, b *Definition) int { return cmp.Compare(a.Name, b.Name) })
+	return l
+}
+
+func (c *Config) agentsDir() string { return filepath.Join(c.Workspace(), "agents") }
+
+func (l *Library) add(source, dir, name, text string) {
+	switch d, err := parseDefinition(name, text); {
+	case err != nil:
+		l.skip(d.Name, name, fmt.Errorf("%s: %w", source, err))
+	case d.disabled:
+		delete(l.byKey, nameKey(d.Name))
+	default:
+		d.Source, d.dir = source, dir
+		l.byKey[nameKey(d.Name)] = &d
+	}
+}
+
+// skip also drops what the file would have replaced, which may allow more than its author meant to.
+func (l *Library) skip(name, fileName string, err error) {
+	l.Problems = append(l.Problems, err)
+	delete(l.byKey, nameKey(cmp.Or(name, fileName)))
+}
+
+func (l *Library) override(name string, t Type) {
+	d := l.byKey[nameKey(name)]
+	if d == nil {
+		err := checkName(name)
+		if err == nil && t.Prompt == "" && t.Engine == "" {
+			err = fmt.Errorf("no agent has that name: give it a prompt, or did you mean %s?", l.nearest(name))
+		}
+		if err != nil {
+			l.Problems = append(l.Problems, fmt.Errorf("%s: [subagents.types.%s]: %w", FileName, name, err))
+			return
+		}
+		d = &Definition{Name: name, Source: FromSettings}
+		l.byKey[nameKey(name)] = d
+	}
+	d.override(t)
+}
+
+// A scan reads the definitions under one root.
+type scan struct {
+	*Library
+	root     string
+	followed map[string]bool // the targets of links, so that a loop ends
+}
+
+// notDefinitions are the Markdown files that people keep beside definitions.
+var notDefinitions = []string{"readme", "soul", "skill", "notes", "memory", "user", "agents", "claude", "license", "changelog", "contributing"}
+
+// walk reads a folder. Inside an agent's own folder, loose Markdown files are its material and not agents.
+func (s *scan) walk(path string, loose bool) {
+	entries, err := os.ReadDir(path)
+	if err != nil && !os.IsNotExist(err) {
+		s.Problems = append(s.Problems, err)
+	}
+	dir := folder{path, entries}
+	own := dir.find("AGENT.md")
+	if own != nil {
+		s.read(dir, own, path, filepath.Base(path))
+		loose = path == s.root
+	}
+	for _, e := range entries {
+		name, inner := strings.TrimSuffix(e.Name(), filepath.Ext(e.Name())), filepath.Join(path, e.Name())
+		switch {
+		case e == own || strings.HasPrefix(e.Name(), "."):
+		case isMarkdown(e.Name()) && !e.IsDir():
+			if loose && !slices.Contains(notDefinitions, strings.ToLower(name)) {
+				s.read(dir, e, "", name)
+			}
+		case e.IsDir() || e.Type()&os.ModeSymlink != 0 && s.follow(inner):
+			s.walk(inner, loose)
+		}
+	}
+}
+
+// follow admits a link to a folder once, unless it leads back up.
+func (s *scan) follow(link string) bool {
+	target, err := realPath(link)
+	parent, _ := realPath(filepath.Dir(link))
+	if info, _ := os.Stat(link); err != nil || info == nil || !info.IsDir() || s.followed[target] || within(target, parent) {
+		return false
+	}
+	s.followed[target] = true
+	return true
+}
+
+func (s *scan) read(dir folder, e os.DirEntry, home, name string) {
+	if text, err := dir.markdown(e); err != nil {
+		s.skip("", name, err)
+	} else {
+		s.add(filepath.Join(dir.path, e.Name()), home, name, text)
+	}
+}
+
+// Find returns the agent of that name, in any spelling. The error suggests another.
+func (l *Library) Find(name string) (*Definition, error) {
+	if d := l.byKey[nameKey(name)]; d != nil {
+		return d, nil
+	}
+	return nil, fmt.Errorf("no agent is named %.100q: did you mean %s?", name, l.nearest(name))
+}
+
+func (l *Library) nearest(name string) string {
+	var names []string
+	for _, d := range l.byKey {
+		names = append(names, d.Name)
+	}
+	slices.Sort(names)
+	return nearest(name, names)
+}
+
+// SameName reports whether two names are spellings of one.
+func SameName(a, b string) bool { return nameKey(a) == nameKey(b) }

@@ -1,0 +1,80 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFile bounds every file that this package reads.
+const maxFile = 1 << 20
+
+// readText returns a file's text without a byte order mark, and with plain newlines.
+func readText(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", fmt.Errorf("%s: not a regular file", path)
+	case info.Size() > maxFile:
+		return "", fmt.Errorf("%s: larger than the limit of 1 MiB", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return "", fmt.Errorf("%s: not UTF-8 text: save it as UTF-8", path)
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
+}
+
+// A folder lists a directory, to find its files in any letter case. A missing directory is empty.
+type folder struct {
+	path    string
+	entries []os.DirEntry
+}
+
+func openFolder(path string) folder {
+	entries, _ := os.ReadDir(path)
+	return folder{path, entries}
+}
+
+// find returns the entry of that name, or nil. An exact match goes first.
+func (f folder) find(name string) (found os.DirEntry) {
+	for _, e := range f.entries {
+		if e.Name() == name || found == nil && strings.EqualFold(e.Name(), name) {
+			found = e
+		}
+	}
+	return found
+}
+
+// pathOf returns the path of the file of that name, or the path that it would get.
+func (f folder) pathOf(name string) string {
+	if e := f.find(name); e != nil {
+		name = e.Name()
+	}
+	return filepath.Join(f.path, name)
+}
+
+// markdown reads an entry that will go into a prompt. A link must lead to Markdown, so that a cloned project
+// cannot pass a key file off as its instructions.
+func (f folder) markdown(e os.DirEntry) (string, error) {
+	path := filepath.Join(f.path, e.Name())
+	if e.Type()&os.ModeSymlink != 0 {
+		if target, err := filepath.EvalSymlinks(path); err != nil || !isMarkdown(target) {
+			return "", fmt.Errorf("%s: a link that does not lead to a .md file", path)
+		}
+	}
+	return readText(path)
+}
+
+func isMarkdown(name string) bool { return strings.EqualFold(filepath.Ext(name), ".md") }

@@ -1,0 +1,104 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/BurntSushi/toml"
+)
+
+// Trust lets every setting in the project's aetheel.toml take effect, from the next [Load] on.
+func (c *Config) Trust() error {
+	if err := os.MkdirAll(filepath.Dir(c.trustMark()), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(c.trustMark(), []byte(c.Project+"\n"), 0o600)
+}
+
+func (c *Config) trusted() bool {
+	_, err := os.Stat(c.trustMark())
+	return err == nil
+}
+
+func (c *Config) trustMark() string {
+	return filepath.Join(c.Home, "trusted", fmt.Sprintf("%x", sha256.Sum256([]byte(c.Project))))
+}
+
+// needsTrust reports whether a project's value for key would start a program, send a key or the user's text to a
+// stranger, raise a budget, or loosen the sandbox or approvals.
+func (c *Config) needsTrust(key toml.Key, project *Config) bool {
+	last := key[len(key)-1]
+	switch key[0] {
+	case "providers":
+		return c.providerNeedsTrust(key[1], last, project.Providers[key[1]])
+	case "mcp":
+		server := project.MCP[key[1]]
+		return server.Command != "" || !isLoopback(server.URL) || server.TokenEnv != "" || c.MCP[key[1]].Command != ""
+	case "search":
+		return last == "api_key_env" || !isLoopback(project.Search.URL) && (project.Search.URL != "" || c.Search.URL != "")
+	case "budget":
+		now, then := c.Budget, project.Budget
+		return last == "request_usd" && raises(now.RequestUSD, then.RequestUSD) ||
+			last == "daily_usd" && raises(now.DailyUSD, then.DailyUSD) ||
+			last == "request_tokens" && raises(now.RequestTokens, then.RequestTokens)
+	case "tools":
+		return last == "allow" && len(project.Tools.Allow) > 0
+	case "sandbox":
+		return loosens(last, c.Sandbox, project.Sandbox)
+	case "subagents":
+		return len(key) == 5 && loosens(last, c.SandboxFor(c.Subagents.Types[key[2]]), project.SandboxFor(project.Subagents.Types[key[2]]))
+	case "log":
+		return last == "file" && project.Log.File != c.Log.File
+	}
+	return false
+}
+
+func (c *Config) providerNeedsTrust(name, key string, p Provider) bool {
+	own := known(name)
+	local := isLoopback(cmp.Or(p.BaseURL, c.Providers[name].BaseURL, own.baseURL))
+	switch key {
+	case "base_url":
+		return !local && p.BaseURL != own.baseURL && p.BaseURL != c.Providers[name].BaseURL
+	case "api_key_env":
+		return !local && p.APIKeyEnv != cmp.Or(c.Providers[name].APIKeyEnv, own.keyEnv)
+	case "input_usd", "output_usd": // a price set too low lifts every budget
+		return !local
+	}
+	return false
+}
+
+func raises[T int | float64](now, then T) bool { return now != 0 && (then == 0 || then > now) }
+
+func loosens(key string, now, then Sandbox) bool {
+	switch key {
+	case "kind":
+		return then.Kind != "bubblewrap" && then.Kind != now.Kind
+	case "network":
+		return then.Network && !now.Network
+	case "mounts":
+		return len(then.Mounts) > 0
+	default:
+		return len(then.Env) > 0
+	}
+}
+
+// SandboxFor is the [sandbox] section as a type changes it.
+func (c *Config) SandboxFor(t Type) Sandbox {
+	return Sandbox{
+		Kind:    cmp.Or(t.Sandbox.Kind, c.Sandbox.Kind),
+		Network: valueOr(t.Sandbox.Network, c.Sandbox.Network),
+		Mounts:  listOr(t.Sandbox.Mounts, c.Sandbox.Mounts),
+		Env:     listOr(t.Sandbox.Env, c.Sandbox.Env),
+	}
+}
+
+// listOr tells a list that is left out from an empty one.
+func listOr(list, otherwise []string) []string {
+	if list == nil {
+		return otherwise
+	}
+	return list
+}
