@@ -1,0 +1,96 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+)
+
+// newTransport is used with no http.Client around it, so no redirect is ever followed.
+func newTransport(getenv func(string) string) *http.Transport {
+	proxyFor := (&httpproxy.Config{
+		HTTPProxy:  cmp.Or(getenv("HTTP_PROXY"), getenv("http_proxy")),
+		HTTPSProxy: cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy")),
+		NoProxy:    cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
+	}).ProxyFunc()
+	return &http.Transport{
+		Proxy:               func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
+		DialContext:         dial,
+		TLSHandshakeTimeout: connectTimeout,
+		ForceAttemptHTTP2:   true,
+		// Without pings, every retry of a stalled call would go down the same dead connection.
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: math.MaxInt, // max_requests bounds them
+		IdleConnTimeout:     90 * time.Second,
+		WriteBufferSize:     512, // only headers pass through it
+	}
+}
+
+const connectTimeout = 30 * time.Second
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	// The idle timeout finds dead peers, so TCP keep-alives would only cost system calls.
+	c, err := (&net.Dialer{Timeout: connectTimeout, KeepAlive: -1}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return gatherConn{c}, nil
+}
+
+// A gatherConn hands the parts of a [body] straight to the kernel. net/http would copy them through a new buffer,
+// with a system call for each 32 KB. Under TLS it is an ordinary connection.
+type gatherConn struct{ net.Conn }
+
+func (c gatherConn) ReadFrom(r io.Reader) (int64, error) {
+	if limited, ok := r.(*io.LimitedReader); ok { // to Content-Length, which is the whole body
+		if b, ok := limited.R.(*body); ok {
+			return b.WriteTo(c.Conn)
+		}
+	}
+	return io.Copy(c.Conn, r)
+}
+
+// A body is a request in parts, whose bytes are shared and never change.
+type body struct{ net.Buffers }
+
+func (*body) Close() error { return nil }
+
+// send posts r with parts as its body. A kept connection may have been closed from the other end, as llama.cpp does
+// after every stream. That says nothing of the model, so a request that gets no response on one is sent once more.
+func send(transport *http.Transport, r *http.Request, parts [][]byte) (*http.Response, error) {
+	if user := r.URL.User; user != nil && r.Header.Get("Authorization") == "" {
+		password, _ := user.Password()
+		r.SetBasicAuth(user.Username(), password)
+	}
+	var kept bool
+	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
+		GotConn: func(c httptrace.GotConnInfo) { kept = c.Reused },
+	})
+	r.ContentLength = int64(size(parts))
+	r.GetBody = func() (io.ReadCloser, error) { return &body{slices.Clone(parts)}, nil }
+	for first := true; ; first = false {
+		try := r.WithContext(ctx)
+		try.Body, _ = r.GetBody()
+		response, err := transport.RoundTrip(try)
+		if err == nil || !kept || !first {
+			return response, err
+		}
+	}
+}
+
+func size(parts [][]byte) (n int) {
+	for _, p := range parts {
+		n += len(p)
+	}
+	return n
+}
