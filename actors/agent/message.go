@@ -1,6 +1,9 @@
 package agent
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // Role says who wrote a message.
 type Role string
@@ -24,6 +27,8 @@ type Message struct {
 	// Opaque holds reasoning blocks, to be sent back only to Model.
 	Opaque json.RawMessage `json:"opaque,omitempty"`
 }
+
+func (m Message) blank() bool { return len(m.Calls) == 0 && strings.TrimSpace(m.Text) == "" }
 
 // A ToolCall asks for one run of a tool.
 type ToolCall struct {

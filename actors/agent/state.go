@@ -1,0 +1,220 @@
+package agent
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// A Brief is what an agent is told when it starts.
+type Brief struct {
+	// ID and Agent are the task's id and its definition's name.
+	ID, Agent string
+	// Task is also the first message in the inbox. The lead has none.
+	Task string
+	// Args holds a kind's own settings, such as a team's members.
+	Args        json.RawMessage
+	Lead        bool
+	CanDelegate bool
+	// MaxTurns caps the model's replies, and RepeatLimit its identical rounds in a row. Zero lifts either.
+	MaxTurns, RepeatLimit int
+}
+
+// A Call is one use of a tool, by the model or by the kind.
+type Call struct {
+	ToolCall
+	// Number counts the agent's calls from zero.
+	Number int
+	Label  string
+	// Began is set once the call has had an effect, and Waiting if the runtime owes it an outcome.
+	Began, Waiting bool
+	// Child is the task that the call spawned.
+	Child string
+
+	Done, Failed bool
+	Text         string
+	// Mail holds the reports or answers that the call waited for.
+	Mail []Mail
+	seq  int64
+}
+
+// State is all that an agent knows.
+type State struct {
+	Brief
+	// History is what the model has been shown and has replied. It only grows.
+	History []Message
+	// Inbox holds the messages since the last Think or Save.
+	Inbox []Mail
+	// Calls are those since the last Think, and Pending counts the ones that have not returned.
+	Calls   []Call
+	Pending int
+	// Children counts the tasks that it has spawned and that have not reported.
+	Children int
+	// Saved is the data of the last Save.
+	Saved json.RawMessage
+	// Thinking is the journal's number for the Think that awaits its reply, or zero.
+	Thinking  int64
+	Finishing bool
+	// Reply is the model's answer to the last Think, and Turns counts its answers.
+	Reply *Reply
+	Turns int
+
+	firstCall  int
+	previous   []Call // the round before Calls
+	repeats    int    // how many rounds in a row have been the same
+	acted      bool   // a Say or Use has followed Reply
+	questioned bool   // a question has been read and not answered
+	answered   bool   // Reply answered a question
+	owing      bool   // the lead's last turn was cut short
+	cutText    string // the text of the truncated replies just before this one
+	stumbles   int    // replies in a row that were truncated or empty
+}
+
+// NewState returns the state before any event.
+func NewState(brief Brief) *State {
+	s := &State{Brief: brief}
+	if brief.Task != "" {
+		s.Inbox = []Mail{{Heard: Heard{Genre: Prompt, Text: brief.Task}}}
+	}
+	return s
+}
+
+// Apply folds one event in. It ignores the types that it does not know.
+func (s *State) Apply(seq, request int64, event Event) {
+	switch e := event.(type) {
+	case Heard:
+		s.hear(Mail{e, seq, request})
+	case Think:
+		s.think(seq, e)
+	case Replied:
+		s.replied(e.Reply)
+	case Use:
+		s.open(ToolCall{Name: e.Name, Args: e.Args}, e.Label)
+		s.acted = true
+	case Began:
+		call := s.Numbered(e.Call)
+		call.Began, call.Waiting, call.Child = true, len(e.For) > 0, e.Child
+		if e.Child != "" {
+			s.Children++
+		}
+	case Returned:
+		s.returned(seq, e)
+	case Say:
+		s.acted, s.answered, s.questioned = true, s.questioned, false
+	case Save:
+		s.Saved, s.Inbox = e.Data, nil
+	case Finish:
+		s.Finishing = true
+	case TurnEnded:
+		s.endTurn(e.Retry)
+	case Seeded:
+		s.History = slices.Clip(e.History)
+	case Withdrawn:
+		for i := range s.Inbox {
+			s.Inbox[i].Quiet = s.Inbox[i].Quiet || s.Inbox[i].Request == request
+		}
+	}
+}
+
+// Woken reports whether the inbox holds a message that calls for a step.
+func (s *State) Woken() bool {
+	return slices.ContainsFunc(s.Inbox, func(m Mail) bool { return !m.Quiet })
+}
+
+// Call returns the call with that label, or nil.
+func (s *State) Call(label string) *Call {
+	if i := slices.IndexFunc(s.Calls, func(c Call) bool { return c.Label == label }); i >= 0 {
+		return &s.Calls[i]
+	}
+	return nil
+}
+
+// Numbered returns the first of Calls whose Number is at least n, or nil.
+func (s *State) Numbered(n int) *Call {
+	if i := max(n-s.firstCall, 0); i < len(s.Calls) {
+		return &s.Calls[i]
+	}
+	return nil
+}
+
+func (s *State) hear(m Mail) {
+	if m.Genre == Report {
+		s.Children--
+	}
+	if m.Urgent && m.Genre == Report {
+		s.Inbox = slices.Insert(s.Inbox, 0, m)
+	} else {
+		s.Inbox = append(s.Inbox, m)
+	}
+}
+
+func (s *State) think(seq int64, e Think) {
+	s.History = append(s.History, s.unshown(e)...)
+	s.questioned = s.questioned || slices.ContainsFunc(s.Inbox, func(m Mail) bool { return m.Genre == Question })
+	if s.Reply != nil && s.Reply.Truncated {
+		s.cutText += s.Reply.Message.Text
+	} else {
+		s.cutText = ""
+	}
+	s.firstCall += len(s.Calls)
+	s.previous, s.Calls, s.Pending, s.Inbox = s.Calls, nil, 0, nil
+	s.Thinking, s.Reply, s.owing, s.answered = seq, nil, false, false
+}
+
+func (s *State) replied(reply Reply) {
+	s.History = append(s.History, reply.Message)
+	s.Thinking, s.Reply, s.acted = 0, &reply, false
+	s.Turns++
+	s.Calls = slices.Grow(s.Calls, len(reply.Message.Calls))
+	for _, call := range reply.Message.Calls {
+		s.open(call, "")
+	}
+	if reply.Truncated || reply.Message.blank() {
+		s.stumbles++
+	} else {
+		s.stumbles = 0
+	}
+	if len(reply.Message.Calls) == 0 {
+		s.repeats = 0
+	}
+}
+
+func (s *State) open(call ToolCall, label string) {
+	s.Calls = append(s.Calls, Call{ToolCall: call, Number: s.firstCall + len(s.Calls), Label: label})
+	s.Pending++
+}
+
+func (s *State) returned(seq int64, e Returned) {
+	call := s.Numbered(e.Call)
+	call.Done, call.Failed, call.Text, call.seq = true, e.Failed, e.Text, seq
+	if len(e.Takes) > 0 {
+		s.Inbox = slices.DeleteFunc(s.Inbox, func(m Mail) bool {
+			_, taken := slices.BinarySearch(e.Takes, m.Seq)
+			if taken {
+				call.Mail = append(call.Mail, m)
+			}
+			return taken
+		})
+	}
+	if s.Pending--; s.Pending > 0 {
+		return
+	}
+	if !slices.EqualFunc(s.Calls, s.previous, Call.repeats) {
+		s.repeats = 0
+	}
+	s.repeats++
+}
+
+func (c Call) repeats(earlier Call) bool {
+	return c.Name == earlier.Name && c.Args == earlier.Args && c.Text == earlier.Text &&
+		slices.EqualFunc(c.Mail, earlier.Mail, func(a, b Mail) bool { return a.Text == b.Text })
+}
+
+func (s *State) endTurn(retry bool) {
+	for i := range s.Calls {
+		if call := &s.Calls[i]; !call.Done {
+			call.Done, call.Failed, call.Text = true, true, call.cutOff()
+		}
+	}
+	s.Thinking, s.Finishing, s.Reply, s.owing = 0, false, nil, retry
+	s.Pending, s.Turns, s.repeats, s.stumbles = 0, 0, 0, 0
+}

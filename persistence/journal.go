@@ -1,0 +1,84 @@
+package persistence
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+)
+
+// A Record is one event of a conversation.
+type Record struct {
+	// Seq counts from 1, without gaps.
+	Seq int64
+	// Actor is the agent whose state the event belongs to.
+	Actor   string
+	Request int64
+	Type    string
+	Version int
+	Time    time.Time
+	// Node names the process that recorded it.
+	Node    string
+	Payload []byte
+}
+
+// A Batch is committed whole or not at all.
+type Batch struct {
+	Records []Record
+	Usage   []Usage
+	// Settled says that the conversation has no open work after these records.
+	Settled bool
+}
+
+// A Log is the right to append to one conversation.
+type Log struct {
+	// Conversation is as it was when claimed.
+	Conversation
+
+	store   *Store
+	epoch   int64
+	release func()
+	broken  error // the writer's own
+}
+
+// Append queues a batch and returns at once. The writer calls done, in order, once the batch is on disk or has
+// failed, so done must be brief. After one failure every later batch fails too, so the journal never has a gap.
+func (l *Log) Append(batch Batch, done func(error)) {
+	l.store.writer.add(job{l, batch, done})
+}
+
+// Release gives up the conversation. Call it once every append is done.
+func (l *Log) Release() { l.release() }
+
+// A Filter selects a conversation's records.
+type Filter struct {
+	// After and Until bound Seq. Until is included, and zero means the end.
+	After, Until int64
+	// Actor and Types select records that have either. With neither, all are selected.
+	Actor string
+	Types []string
+}
+
+// Read calls visit for each selected record, in order. A record's Payload is valid only during the call.
+func (s *Store) Read(ctx context.Context, conversation int64, f Filter, visit func(Record) error) error {
+	query := `SELECT seq, actor, request, type, version, time, node, payload FROM events WHERE conversation = ? AND seq > ?`
+	args := []any{conversation, f.After}
+	if f.Until > 0 {
+		query, args = query+` AND seq <= ?`, append(args, f.Until)
+	}
+	if f.Actor != "" || len(f.Types) > 0 {
+		query, args = query+` AND (actor = ? OR type IN (''`+strings.Repeat(`, ?`, len(f.Types))+`))`, append(args, f.Actor)
+		for _, t := range f.Types {
+			args = append(args, t)
+		}
+	}
+	return s.each(ctx, func(rows *sql.Rows) error {
+		var r Record
+		var micros int64
+		if err := rows.Scan(&r.Seq, &r.Actor, &r.Request, &r.Type, &r.Version, &micros, &r.Node, (*sql.RawBytes)(&r.Payload)); err != nil {
+			return err
+		}
+		r.Time = time.UnixMicro(micros)
+		return visit(r)
+	}, query+` ORDER BY seq`, args...)
+}

@@ -1,0 +1,50 @@
+package persistence
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+)
+
+// The nth file, by name, takes a store from version n-1 to n. A released one is never edited.
+//
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+func migrate(ctx context.Context, db *sql.DB) error {
+	steps, err := migrations.ReadDir("migrations")
+	if err != nil {
+		return err
+	}
+	const versionQuery = `SELECT COALESCE(MAX(version), 0) FROM migrations`
+	var version int
+	if db.QueryRowContext(ctx, versionQuery).Scan(&version) == nil && version == len(steps) {
+		return nil // the usual case, which need not wait for other writers
+	}
+
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)`); err != nil {
+		return err
+	}
+	if err := tx.QueryRowContext(ctx, versionQuery).Scan(&version); err != nil {
+		return err
+	}
+	if version > len(steps) {
+		return fmt.Errorf("it was written by a newer Aetheel (store version %d; this one knows %d): upgrade Aetheel, or set another AETHEEL_HOME", version, len(steps))
+	}
+	for i, step := range steps[version:] {
+		script, err := migrations.ReadFile("migrations/" + step.Name())
+		if err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s\nINSERT INTO migrations VALUES (%d);", script, version+i+1)); err != nil {
+			return fmt.Errorf("migration %s: %w", step.Name(), err)
+		}
+	}
+	return tx.Commit()
+}

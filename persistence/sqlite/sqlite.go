@@ -1,0 +1,66 @@
+// Package sqlite keeps the journal in one SQLite file, with ownership by file locks beside it.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	_ "modernc.org/sqlite" // the driver
+
+	"github.com/aetheel/aetheel/persistence"
+)
+
+const settings = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
+
+type driver struct {
+	db    *sql.DB
+	locks string
+}
+
+// Open opens or creates aetheel.db in home.
+func Open(ctx context.Context, home string) (*persistence.Store, error) {
+	path := filepath.Join(home, "aetheel.db")
+	store, err := open(ctx, path, filepath.Join(home, "locks"))
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return store, nil
+}
+
+func open(ctx context.Context, path, locks string) (*persistence.Store, error) {
+	if err := os.MkdirAll(locks, 0o700); err != nil {
+		return nil, err
+	}
+	// SQLite does not wait its turn when two processes switch a new file to WAL at once.
+	opening := flock.New(filepath.Join(locks, "open"))
+	if _, err := opening.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return nil, err
+	}
+	defer opening.Close()
+	// The journal holds prompts, and SQLite would make the file readable by all.
+	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		f.Close()
+	}
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: settings}).String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxIdleConns(4)
+	return persistence.Open(ctx, driver{db, locks})
+}
+
+func (d driver) DB() *sql.DB { return d.db }
+
+func (d driver) TryLock(name string) (func(), error) {
+	lock := flock.New(filepath.Join(d.locks, name))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, err
+	}
+	return func() { lock.Close() }, nil
+}

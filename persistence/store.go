@@ -1,0 +1,73 @@
+// Package persistence keeps each conversation's journal. Payloads are opaque to it.
+//
+// A conversation has one owner at a time, who appends through a [Log]. One writer commits the appends of all
+// conversations together, so that many agents share each flush to disk.
+package persistence
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// A Driver is a database, and the locks that say who owns what in it.
+type Driver interface {
+	// DB commits durably, and lets readers run beside a writer.
+	DB() *sql.DB
+	// TryLock takes a named lock that the death of its process frees. It returns nil if another holds it.
+	TryLock(name string) (release func(), err error)
+}
+
+var (
+	// ErrNotFound means that there is no such conversation.
+	ErrNotFound = errors.New("no such conversation")
+	// ErrBusy means that another process owns the conversation.
+	ErrBusy = errors.New("it is running in another process")
+	// ErrSuperseded means that the conversation has had another owner since this one claimed it.
+	ErrSuperseded = errors.New("another process has taken the conversation over")
+)
+
+// A Store holds the journals. It is safe for concurrent use, by several processes too.
+type Store struct {
+	// AroundCommit, unless nil, is called in place of each commit of events: a seam for injecting faults.
+	// Set it before the first append.
+	AroundCommit func(commit func() error) error
+
+	db     *sql.DB
+	driver Driver
+	writer *writer
+}
+
+// Open brings the database up to date and starts the writer. The Store closes the database, on failure too.
+func Open(ctx context.Context, driver Driver) (*Store, error) {
+	s := &Store{db: driver.DB(), driver: driver}
+	err := migrate(ctx, s.db)
+	if err == nil {
+		s.writer, err = startWriter(ctx, s)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.db.Close())
+	}
+	return s, nil
+}
+
+// Close commits what has been appended, and closes the database.
+func (s *Store) Close() error {
+	s.writer.stop()
+	return s.db.Close()
+}
+
+// each calls row for every row of a query's result.
+func (s *Store) each(ctx context.Context, row func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := s.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := row(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

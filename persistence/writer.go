@@ -1,0 +1,155 @@
+package persistence
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"sync"
+	"time"
+)
+
+type job struct {
+	log   *Log
+	batch Batch
+	done  func(error)
+}
+
+// The writer commits whatever is waiting in one transaction.
+type writer struct {
+	store                *Store
+	fence, insert, spend *sql.Stmt
+
+	mu      sync.Mutex
+	queue   []job
+	wake    chan struct{}
+	stopped chan struct{}
+	closed  bool
+}
+
+func startWriter(ctx context.Context, s *Store) (*writer, error) {
+	w := &writer{store: s, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	for stmt, query := range map[**sql.Stmt]string{
+		&w.fence:  `UPDATE conversations SET head = ?, settled = COALESCE(?, settled), updated = ? WHERE id = ? AND epoch = ?`,
+		&w.insert: `INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		&w.spend: `INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (day, model, agent) DO UPDATE SET
+			calls = usage.calls + excluded.calls, input = usage.input + excluded.input,
+			output = usage.output + excluded.output, usd = usage.usd + excluded.usd`,
+	} {
+		var err error
+		if *stmt, err = s.db.PrepareContext(ctx, query); err != nil {
+			return nil, err
+		}
+	}
+	go w.run()
+	return w, nil
+}
+
+func (w *writer) add(j job) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		go j.done(sql.ErrConnDone)
+		return
+	}
+	w.queue = append(w.queue, j)
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (w *writer) stop() {
+	w.mu.Lock()
+	if !w.closed {
+		w.closed = true
+		close(w.wake)
+	}
+	w.mu.Unlock()
+	<-w.stopped
+}
+
+func (w *writer) run() {
+	defer close(w.stopped)
+	var jobs []job
+	for range w.wake {
+		w.mu.Lock()
+		jobs, w.queue = w.queue, jobs[:0]
+		w.mu.Unlock()
+		if len(jobs) == 0 {
+			continue
+		}
+		err := w.commit(jobs)
+		if err != nil {
+			err = fmt.Errorf("write the journal: %w", err)
+		}
+		for _, j := range jobs {
+			j.log.broken = cmp.Or(j.log.broken, err)
+			j.done(j.log.broken)
+		}
+		clear(jobs)
+	}
+}
+
+func (w *writer) commit(jobs []job) error {
+	tx, err := w.store.db.Begin()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := w.advance(tx, jobs); err != nil {
+		return err
+	}
+	insert := tx.Stmt(w.insert)
+	var usage []Usage
+	for _, j := range jobs {
+		if j.log.broken != nil {
+			continue
+		}
+		for _, r := range j.batch.Records {
+			if _, err := insert.Exec(j.log.ID, r.Seq, r.Actor, r.Request, r.Type, int64(r.Version), r.Time.UnixMicro(), r.Node, r.Payload); err != nil {
+				return err
+			}
+		}
+		for _, u := range j.batch.Usage {
+			usage = u.addTo(usage)
+		}
+	}
+	for _, u := range usage {
+		if _, err := tx.Stmt(w.spend).Exec(u.Day, u.Model, u.Agent, u.Calls, u.Input, u.Output, u.USD); err != nil {
+			return err
+		}
+	}
+	if w.store.AroundCommit != nil {
+		return w.store.AroundCommit(tx.Commit)
+	}
+	return tx.Commit()
+}
+
+// advance moves each conversation's head, and breaks the log of an owner whose epoch has passed.
+func (w *writer) advance(tx *sql.Tx, jobs []job) error {
+	type mark struct {
+		head    int64
+		settled sql.NullInt64
+	}
+	marks := map[*Log]mark{}
+	for _, j := range jobs {
+		if n := len(j.batch.Records); n > 0 && j.log.broken == nil {
+			m := marks[j.log]
+			if m.head = j.batch.Records[n-1].Seq; j.batch.Settled {
+				m.settled = sql.NullInt64{Int64: m.head, Valid: true}
+			}
+			marks[j.log] = m
+		}
+	}
+	for log, m := range marks {
+		result, err := tx.Stmt(w.fence).Exec(m.head, m.settled, time.Now().UnixMicro(), log.ID, log.epoch)
+		if err != nil {
+			return err
+		}
+		if changed, err := result.RowsAffected(); changed == 0 {
+			log.broken = cmp.Or(err, ErrSuperseded)
+		}
+	}
+	return nil
+}

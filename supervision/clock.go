@@ -1,0 +1,58 @@
+package supervision
+
+import (
+	"sync"
+	"time"
+)
+
+// A Clock is a deadline that counts running time only. A nil Clock never runs out.
+type Clock struct {
+	mu      sync.Mutex
+	limit   time.Duration
+	used    time.Duration
+	since   time.Time // zero while stopped
+	holds   int
+	running bool
+	timer   *time.Timer
+	expire  func()
+}
+
+// NewClock returns a stopped clock that has run for used already. It calls expire on a goroutine of its own.
+func NewClock(limit, used time.Duration, expire func()) *Clock {
+	return &Clock{limit: limit, used: used, expire: expire}
+}
+
+// Run starts or stops the clock.
+func (c *Clock) Run(running bool) { c.change(func() { c.running = running }) }
+
+// Hold keeps the clock still, whatever Run says, until release is called.
+func (c *Clock) Hold() (release func()) {
+	c.change(func() { c.holds++ })
+	return func() { c.change(func() { c.holds-- }) }
+}
+
+// Used is the time that the clock has run.
+func (c *Clock) Used() (used time.Duration) {
+	c.change(func() {
+		if used = c.used; !c.since.IsZero() {
+			used += time.Since(c.since)
+		}
+	})
+	return used
+}
+
+func (c *Clock) change(edit func()) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	edit()
+	switch ticking := c.running && c.holds == 0; {
+	case ticking && c.since.IsZero():
+		c.since, c.timer = time.Now(), time.AfterFunc(c.limit-c.used, c.expire)
+	case !ticking && !c.since.IsZero():
+		c.timer.Stop()
+		c.used, c.since = c.used+time.Since(c.since), time.Time{}
+	}
+}
