@@ -1,0 +1,101 @@
+package fork
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aetheel/aetheel/internal/fork/layer"
+	"github.com/aetheel/aetheel/internal/fork/repo"
+)
+
+func (b base) approves(v layer.Version) bool { return b.Approved != nil && b.Approved.Same(v) }
+
+// needsApproval says what the user must agree to before changes merge, if anything.
+func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, error) {
+	var settings, deleted, reasons []string
+	guarded := f.guarded()
+	for _, c := range changes {
+		if c.note.approves(c.ours) || c.base.Sum == "" && c.ours.Sum == "" && !c.note.Unknown {
+			continue
+		}
+		// A link in the place of a parent folder redirects the settings too.
+		name := strings.ToLower(c.name) + "/"
+		if slices.ContainsFunc(guarded, func(g string) bool { return strings.HasPrefix(name, g) || strings.HasPrefix(g, name) }) {
+			settings = append(settings, c.name)
+		}
+		// What only other forks have made is not the user's to lose.
+		if entry, _ := (layer.Stack{f.project.dir}).Find(c.name); !c.ours.Exists() && entry.Info != nil {
+			deleted = append(deleted, c.name)
+		}
+	}
+	if len(settings) > 0 {
+		reasons = append(reasons, "changes Aetheel's configuration or agent definitions: "+some(settings))
+	}
+	moved, err := f.movedHead(ctx)
+	if err != nil {
+		return "", err
+	}
+	if moved || slices.ContainsFunc(changes, func(c change) bool { return c.note.Moved }) {
+		reasons = append(reasons, "moved git's HEAD or stash, which may have reverted uncommitted work: "+some(paths(changes)))
+	}
+	if deleted, err = f.untracked(ctx, deleted); len(deleted) > 0 {
+		reasons = append(reasons, "deletes files that git cannot bring back: "+some(deleted))
+	}
+	return strings.Join(reasons, "; "), err
+}
+
+// guarded lists where Aetheel's settings are, by name and by where links lead, in lower case with a final slash.
+func (f *Fork) guarded() []string {
+	var names []string
+	for _, name := range []string{"aetheel.toml", ".aetheel", ".aetheel/agents", ".claude/agents"} {
+		names = append(names, name+"/")
+		if resolved, _, err := f.view().Resolve(name, f.project.dir, anyName); err == nil {
+			names = append(names, strings.ToLower(resolved)+"/")
+		}
+	}
+	return names
+}
+
+func (f *Fork) untracked(ctx context.Context, names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	r := repo.Find(f.project.dir)
+	if r == nil {
+		return nil, nil
+	}
+	tracked, err := r.Tracked(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return tracked[name] }), err
+}
+
+// movedHead reports whether the fork's commands have left HEAD or the stash elsewhere than its parent has them.
+func (f *Fork) movedHead(ctx context.Context) (bool, error) {
+	if !f.layered || !f.view().Owns(".git") {
+		return false, nil
+	}
+	r := repo.Find(f.project.dir)
+	if r == nil {
+		return false, nil
+	}
+	view, remove, err := f.withGit(ctx, r, f.view())
+	if err != nil {
+		return false, err
+	}
+	defer remove()
+	ours, err := repo.Position(view)
+	if err != nil {
+		return false, err
+	}
+	theirs, err := repo.Position(view[1:])
+	return ours != theirs, err
+}
+
+func some(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

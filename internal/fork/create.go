@@ -1,0 +1,208 @@
+package fork
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/book"
+	"github.com/aetheel/aetheel/internal/fork/layer"
+	"github.com/aetheel/aetheel/internal/fork/merge"
+	"github.com/aetheel/aetheel/internal/fork/repo"
+)
+
+// blank readies a fork that is not on disk.
+func (f *Fork) blank() {
+	f.record.Project, f.record.Status = f.project.dir, Live
+	for ancestor := f.parent; ancestor != nil; ancestor = ancestor.parent {
+		f.record.Ancestors = append(f.record.Ancestors, ancestor.id)
+	}
+	f.records, f.seen = book.New[record](f.path(recordName)), book.New[sight](f.path("seen"))
+	f.emptied()
+}
+
+// create makes a new fork. Its record is written last, so a crash on the way leaves nothing that counts.
+func (f *Fork) create(ctx context.Context, spec actors.ForkSpec) error {
+	_ = f.locked(func() error { f.blank(); return nil })
+	var err error
+	switch spec.Strategy {
+	case config.FullCopy:
+		err = f.snapshot(ctx)
+	case config.NamedBranch:
+		err = f.branch(ctx, "HEAD")
+	}
+	if f.begin(); err != nil {
+		return err
+	}
+	if spec.Continues != "" && spec.Continues != f.id {
+		err := f.store.withKept(ctx, f.project.dir, spec.Continues, func(old *Fork) error {
+			return f.locked(func() error { return f.takeOver(ctx, old) })
+		})
+		if !errors.Is(err, ErrNotFound) {
+			return err
+		}
+	}
+	if spec.Strategy == config.CopyOnWrite {
+		return nil
+	}
+	return f.locked(f.save)
+}
+
+// snapshot copies the parent's files, with their .git, for the fork to lie on.
+func (f *Fork) snapshot(ctx context.Context) error {
+	if err := f.locked(f.own); err != nil {
+		return err
+	}
+	snapshot := layer.Copy{Dir: f.path("layer", "snapshot")}
+	f.family.RLock()
+	err := snapshot.Refresh(ctx, f.destination(), f.project.hides)
+	f.family.RUnlock()
+	if err == nil {
+		err = layer.SyncTree(snapshot.Dir)
+	}
+	if err != nil {
+		return errors.Join(err, f.store.discard(f.path()))
+	}
+	return f.locked(func() error {
+		f.copied = true
+		f.began.Store(0)
+		return f.makeLayer()
+	})
+}
+
+func (f *Fork) repo() (*repo.Repo, error) {
+	if r := repo.Find(f.project.dir); r != nil {
+		return r, nil
+	}
+	return nil, fmt.Errorf("named_branch needs git, and %s to be in a git repository: use copy_on_write", f.project.dir)
+}
+
+func (f *Fork) branch(ctx context.Context, start string) error {
+	r, err := f.repo()
+	if err != nil {
+		return err
+	}
+	name, err := r.NewBranch(ctx, "aetheel/"+f.id, start)
+	if err == nil {
+		f.record.Branch = name
+	}
+	return err
+}
+
+// commit puts a named branch's changes on its branch. They are laid three-way on the committed files, so that the
+// user's uncommitted work stays out unless the task's work cannot do without it.
+func (f *Fork) commit(ctx context.Context, changes []change) error {
+	if f.record.Branch == "" {
+		return nil
+	}
+	r, err := f.repo()
+	if err != nil {
+		return err
+	}
+	files, folders := map[string]change{}, map[string]bool{}
+	for _, c := range changes {
+		if marked, err := c.marked(); marked || err != nil {
+			return err
+		}
+		if c.ours.Mode.IsDir() {
+			c.ours = layer.Version{}
+		}
+		files[c.name], folders[c.name] = c, false
+	}
+	ignored, err := r.Ignored(ctx, f.view(), folders)
+	if err != nil {
+		return err
+	}
+	if err := f.freeBranch(ctx, r); err != nil {
+		return err
+	}
+	var names []string
+	for _, c := range changes {
+		if !ignored[c.name] {
+			names = append(names, c.name)
+		}
+	}
+	message := fmt.Sprintf("Task %s, by %s\n", f.id, f.record.Agent)
+	return r.Commit(ctx, f.record.Branch, message, names, func(name string, committed layer.Version) (layer.Version, error) {
+		c := files[name]
+		v, conflict, err := merge.Combine(ctx, c.base, c.ours, committed)
+		if conflict != "" {
+			return c.ours, err
+		}
+		return v, err
+	})
+}
+
+// freeBranch carries on under a new name if the user has checked the fork's branch out, or anew if it is gone.
+func (f *Fork) freeBranch(ctx context.Context, r *repo.Repo) error {
+	if movable, err := r.Movable(ctx, f.record.Branch); movable || err != nil {
+		return err
+	}
+	start := "refs/heads/" + f.record.Branch
+	if tip, err := r.Tip(ctx, start); err != nil {
+		return err
+	} else if tip == "" {
+		start = "HEAD"
+	}
+	return inOrder(func() error { return f.branch(ctx, start) }, f.save)
+}
+
+// takeOver lays a kept fork's changes on this fork's files. The old fork is removed, unless it holds a version that
+// could not be carried over.
+func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
+	changes, _, err := old.changes(ctx)
+	if err != nil {
+		return err
+	}
+	moved, err := old.movedHead(ctx)
+	if err == nil {
+		err = f.makeLayer()
+	}
+	if err != nil {
+		return err
+	}
+	plan := merge.NewPlan(f.view())
+	for _, c := range changes {
+		// With no base, two texts conflict by themselves, but a deletion would pass for no change.
+		marked, err := c.marked()
+		if marked || c.note.Unknown && !c.ours.Exists() {
+			plan.Refuse(c.name, unknownBase)
+		}
+		if err := errors.Join(err, plan.Add(ctx, c.name, c.base, c.ours)); err != nil {
+			return err
+		}
+	}
+	steps, err := plan.Steps()
+	if err != nil {
+		return err
+	}
+	unresolved, stranded := map[string]bool{}, map[string]bool{}
+	for _, conflict := range sorted(plan.Conflicts) {
+		f.record.Unresolved = append(f.record.Unresolved, conflict.Path)
+		unresolved[conflict.Path], stranded[conflict.Path] = true, true
+	}
+	edit := f.view().Edit(f.unsynced)
+	for _, step := range steps {
+		note, err := f.newBase(step.Old, true)
+		if err == nil {
+			err = edit.Put(step.Name, step.New)
+		}
+		if err != nil {
+			return err
+		}
+		was, _ := old.bases.Get(step.Name)
+		note.Wanted, note.Marked, note.Moved, note.Approved = true, unresolved[step.Name], was.Moved || moved, was.Approved
+		f.bases.Set(step.Name, note)
+		delete(stranded, step.Name)
+	}
+	if err := inOrder(f.flush, f.save); err != nil || len(stranded) > 0 {
+		return err
+	}
+	return f.store.discard(old.path())
+}
+
+// Unresolved implements [actors.Fork].
+func (f *Fork) Unresolved() []string { return slices.Clone(f.record.Unresolved) }

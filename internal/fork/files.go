@@ -1,0 +1,211 @@
+package fork
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/aetheel/aetheel/internal/fork/layer"
+)
+
+var (
+	errHidden = fmt.Errorf("hidden from tools: %w", fs.ErrPermission)
+	errGit    = fmt.Errorf("file tools may not write under .git: %w", fs.ErrPermission)
+	errFolder = errors.New("is a folder")
+	errUnseen = errors.New("another task has changed this file: read it again before you replace it")
+)
+
+// resolve follows the links in a name that a tool gave.
+func (f *Fork) resolve(name string) (string, layer.Entry, error) {
+	if !fs.ValidPath(name) {
+		return "", layer.Entry{}, fs.ErrInvalid
+	}
+	f.begin()
+	return f.view().Resolve(name, f.project.dir, func(name string) error {
+		if f.project.hides(name) {
+			return errHidden
+		}
+		return nil
+	})
+}
+
+// pathError names the file as the tool did, and not by where a layer keeps it.
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+// inspect runs do on what name leads to.
+func (f *Fork) inspect(op, name string, do func(resolved string, entry layer.Entry) error) error {
+	return pathError(op, name, f.look(context.Background(), func() error {
+		resolved, entry, err := f.resolve(name)
+		if err != nil {
+			return err
+		}
+		if entry.Info == nil {
+			return fs.ErrNotExist
+		}
+		return do(resolved, entry)
+	}))
+}
+
+// Open opens a regular file or a folder.
+func (f *Fork) Open(name string) (file fs.File, err error) {
+	err = f.inspect("open", name, func(resolved string, entry layer.Entry) error {
+		if entry.IsDir() {
+			entries, err := f.list(resolved, entry)
+			file = &folder{name, entry.Info, entries}
+			return err
+		}
+		file, err = entry.Open()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// Stat implements [fs.StatFS].
+func (f *Fork) Stat(name string) (info fs.FileInfo, err error) {
+	err = f.inspect("stat", name, func(_ string, entry layer.Entry) error {
+		info = entry.Info
+		return nil
+	})
+	return info, err
+}
+
+// ReadDir implements [fs.ReadDirFS].
+func (f *Fork) ReadDir(name string) (entries []fs.DirEntry, err error) {
+	err = f.inspect("readdir", name, func(resolved string, entry layer.Entry) error {
+		entries, err = f.list(resolved, entry)
+		return err
+	})
+	return entries, err
+}
+
+func (f *Fork) list(dir string, entry layer.Entry) ([]fs.DirEntry, error) {
+	entries, err := f.view().List(entry)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		name := path.Join(dir, entry.Name())
+		if entry.Type()&fs.ModeSymlink == 0 {
+			return f.project.hides(name)
+		}
+		_, _, err := f.resolve(name)
+		return errors.Is(err, errHidden)
+	}), err
+}
+
+// Seen implements [actors.Files]. The note outlives the process, but the disk is not waited for.
+func (f *Fork) Seen(name string, content []byte) error {
+	if f.readOnly {
+		return nil
+	}
+	return pathError("read", name, f.change(context.Background(), func() error {
+		name, entry, err := f.resolve(name)
+		if err != nil || f.ended {
+			return err
+		}
+		if note, ok := f.bases.Get(name); ok && note.Unseen {
+			note.Unseen = false
+			f.bases.Set(name, note)
+		}
+		last, _ := f.seen.Get(name)
+		return f.see(name, layer.Content(modeOf(entry), content), last.Pinned)
+	}))
+}
+
+func modeOf(entry layer.Entry) fs.FileMode {
+	if entry.Info == nil {
+		return 0o644
+	}
+	return entry.Info.Mode().Perm()
+}
+
+// Write implements [actors.Files].
+func (f *Fork) Write(ctx context.Context, name string, content []byte) error {
+	return pathError("write", name, f.change(ctx, func() error {
+		if err := f.writable(); err != nil {
+			return err
+		}
+		resolved, entry, err := f.resolve(name)
+		note, _ := f.bases.Get(resolved)
+		switch {
+		case err != nil:
+			return err
+		case layer.IsGit(name) || layer.IsGit(resolved):
+			return errGit
+		case layer.IsTemp(path.Base(resolved)):
+			return fs.ErrInvalid
+		case entry.IsDir():
+			return errFolder
+		case entry.Info != nil && !entry.Info.Mode().IsRegular():
+			return layer.ErrIrregular
+		case entry.Info != nil && note.Unseen:
+			return errUnseen
+		}
+		if err := f.raise(); err != nil {
+			return err
+		}
+		if err := f.put(resolved, layer.Content(modeOf(entry), content)); err != nil {
+			return errors.Join(err, f.settle())
+		}
+		return nil
+	}))
+}
+
+// put stores a file's base, and only then the file.
+func (f *Fork) put(name string, v layer.Version) error {
+	if err := f.noteWrite(name); err != nil {
+		return err
+	}
+	edit := f.view().Edit(f.unsynced)
+	return inOrder(
+		func() error { return edit.Stage(name, v) },
+		f.flush,
+		func() error { return edit.Put(name, v) },
+		edit.Sync,
+	)
+}
+
+// inOrder runs steps until one fails.
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A folder is an open directory.
+type folder struct {
+	name    string
+	info    fs.FileInfo
+	entries []fs.DirEntry
+}
+
+func (d *folder) Stat() (fs.FileInfo, error) { return d.info, nil }
+func (d *folder) Read([]byte) (int, error)   { return 0, pathError("read", d.name, errFolder) }
+func (d *folder) Close() error               { return nil }
+
+func (d *folder) ReadDir(n int) ([]fs.DirEntry, error) {
+	if n > 0 && len(d.entries) == 0 {
+		return nil, io.EOF
+	}
+	if n <= 0 || n > len(d.entries) {
+		n = len(d.entries)
+	}
+	next := d.entries[:n:n]
+	d.entries = d.entries[n:]
+	return next, nil
+}

@@ -1,0 +1,188 @@
+package layer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// A Copy is a plain folder that shows what a stack does, and can tell what has been changed in it since.
+type Copy struct {
+	Dir string
+	// pairs holds the state of each name, in the stack and here, when the two were last alike.
+	pairs map[string]pair
+}
+
+type pair struct{ source, copy stamp }
+
+// A stamp changes whenever a file does. A folder's holds only that it is one.
+type stamp struct {
+	mode                    fs.FileMode
+	size, modified, changed int64
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	if info.IsDir() {
+		return stamp{mode: fs.ModeDir}
+	}
+	return stamp{info.Mode(), info.Size(), info.ModTime().UnixNano(), Changed(info).UnixNano()}
+}
+
+// stamps scans the files, links and folders of a stack.
+func (s Stack) stamps(ctx context.Context, skip func(string) bool) (map[string]stamp, error) {
+	found := map[string]stamp{}
+	return found, s.Walk(".", func(name string, entry fs.DirEntry) error {
+		if skip != nil && skip(name) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err == nil {
+			found[name] = stampOf(info)
+		} else if !Missing(err) {
+			return err
+		}
+		return ctx.Err()
+	})
+}
+
+// Refresh makes the copy show what s does, but for the names to skip. It copies only what differs.
+func (c *Copy) Refresh(ctx context.Context, s Stack, skip func(name string) bool) error {
+	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
+		return err
+	}
+	want, err := s.stamps(ctx, skip)
+	if err != nil {
+		return err
+	}
+	have, err := Stack{c.Dir}.stamps(ctx, nil)
+	if err != nil {
+		return err
+	}
+	pairs := map[string]pair{}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(have))) {
+		if now := (pair{want[name], have[name]}); now == c.pairs[name] || now.source.mode.IsDir() && now.copy.mode.IsDir() {
+			pairs[name] = now
+		} else if err := RemoveTree(filepath.Join(c.Dir, name)); err != nil {
+			return err
+		}
+	}
+	c.pairs = pairs
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		if _, ok := pairs[name]; ok {
+			continue
+		}
+		err := c.fetch(s, name, want[name])
+		if err != nil && !Missing(err) && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Copy) fetch(s Stack, name string, source stamp) error {
+	entry, err := s.Find(name)
+	if err != nil || entry.Info == nil {
+		return err
+	}
+	file := filepath.Join(c.Dir, name)
+	switch {
+	case entry.IsDir():
+		err = os.Mkdir(file, entry.Info.Mode().Perm()|0o700)
+	case entry.isLink():
+		var target string
+		if target, err = os.Readlink(entry.path()); err == nil {
+			err = os.Symlink(target, file)
+		}
+	default:
+		err = copyFile(entry, file)
+	}
+	if err != nil {
+		return err
+	}
+	info, err := os.Lstat(file)
+	if err == nil {
+		c.pairs[name] = pair{source, stampOf(info)}
+	}
+	return err
+}
+
+// copyFile keeps the mode, and the time that build tools go by.
+func copyFile(entry Entry, file string) error {
+	from, err := entry.Open()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Chmod(entry.Info.Mode().Perm()), to.Close(), os.Chtimes(file, time.Time{}, entry.Info.ModTime()))
+}
+
+// Collect writes to s what has changed in the copy since Refresh. It returns the names that were in s then, have been
+// changed here, and are gone from s now.
+func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, err error) {
+	here, edit := Stack{c.Dir}, s.Edit(unsynced)
+	have, err := here.stamps(context.Background(), nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(c.pairs))) {
+		if _, ok := have[name]; ok {
+			continue
+		}
+		// A folder that a command has made unreadable is an error here, and not a deletion of what it holds.
+		if _, err := here.Find(name); err != nil {
+			return nil, err
+		}
+		if err := edit.Put(name, Version{}); err != nil {
+			return nil, err
+		}
+		delete(c.pairs, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(have)) {
+		old, known := c.pairs[name]
+		if old.copy == have[name] {
+			continue
+		}
+		if entry, err := s.Find(name); err == nil && known && entry.Info == nil {
+			orphans = append(orphans, name)
+		}
+		v, err := here.Version(name)
+		if err == nil {
+			err = edit.Put(name, v)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if entry, _ := s.Find(name); entry.Info != nil {
+			c.pairs[name] = pair{stampOf(entry.Info), have[name]}
+		}
+	}
+	return orphans, nil
+}
+
+// RemoveTree is [os.RemoveAll], also for the read-only folders that build tools leave.
+func RemoveTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,36 @@
+package layer
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Changed returns when a file last changed in any way. Unlike its modification time, no program can set that.
+func Changed(info fs.FileInfo) time.Time { return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()) }
+
+// IsOpaque reports whether a folder in an upper layer hides the folders under it.
+func IsOpaque(dir string) bool {
+	var value [1]byte
+	n, err := unix.Lgetxattr(dir, "user.overlay.opaque", value[:])
+	return err == nil && n == 1 && value[0] == 'y'
+}
+
+// SyncTree returns once everything under dir is on disk.
+func SyncTree(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return unix.Syncfs(int(folder.Fd()))
+}
+
+func makeDevice(file string) error { return unix.Mknod(file, unix.S_IFCHR, 0) }
+
+func exchange(a, b string) error {
+	return unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
+}

@@ -1,0 +1,10 @@
+//go:build !linux
+
+package layer
+
+import "errors"
+
+// IsOpaque is always false here: only a mounted overlay makes opaque folders.
+func IsOpaque(string) bool { return false }
+
+func makeDevice(string) error { return errors.ErrUnsupported }

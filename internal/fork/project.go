@@ -1,0 +1,128 @@
+package fork
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/aetheel/aetheel/internal/fork/layer"
+	"github.com/aetheel/aetheel/internal/fork/merge"
+)
+
+// A project is a folder of the user's.
+type project struct {
+	store *Store
+	dir   string
+	// home is the store's home relative to dir, if it lies inside.
+	home string
+}
+
+func (s *Store) project(dir string) (*project, error) {
+	if !filepath.IsAbs(dir) {
+		return nil, fmt.Errorf("the project %q is not an absolute path", dir)
+	}
+	p := &project{store: s, dir: filepath.Clean(dir)}
+	if home, err := filepath.Rel(p.dir, s.realHome()); err == nil && filepath.IsLocal(home) {
+		p.home = filepath.ToSlash(home)
+	}
+	if p.home == "." {
+		return nil, fmt.Errorf("%s is Aetheel's home, and cannot be a project", dir)
+	}
+	return p, nil
+}
+
+// hides reports whether name itself is hidden. Callers come by way of its parents.
+func (p *project) hides(name string) bool {
+	return strings.EqualFold(name, p.home) || p.store.hidden(name)
+}
+
+func (p *project) path(parts ...string) string {
+	return filepath.Join(append([]string{p.store.home, "projects", key(p.dir)}, parts...)...)
+}
+
+func (p *project) target() merge.Target {
+	return p.store.target(layer.Stack{p.dir}, p.path("merging"))
+}
+
+func (f *Fork) target() merge.Target { return f.store.target(f.view(), f.path("merging")) }
+
+func (s *Store) target(stack layer.Stack, plan string) merge.Target {
+	return merge.Target{Stack: stack, Plan: plan, Discard: s.discard, Checkpoint: s.checkpoint}
+}
+
+// exclusively runs do while no other merge, in any process, changes the project.
+func (p *project) exclusively(ctx context.Context, do func() error) error {
+	made := layer.Unsynced{}
+	if err := inOrder(func() error { return made.MkdirAll(p.path()) }, made.Sync); err != nil {
+		return err
+	}
+	lock := flock.New(p.path("lock"))
+	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := p.target().Recover(ctx); err != nil {
+		return err
+	}
+	return do()
+}
+
+// recover deals with a merge that a crash cut off, if there is one.
+func (p *project) recover(ctx context.Context) error {
+	if !exists(p.path("merging")) {
+		return nil
+	}
+	return p.exclusively(ctx, func() error { return nil })
+}
+
+const lockRetry = 5 * time.Millisecond
+
+// mounted names the lock file that commands share while they read a folder as a layer.
+const mounted = "mounted"
+
+// share marks dir as read by a command.
+func share(ctx context.Context, dir string) (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(dir, mounted))
+	_, err := lock.TryRLockContext(ctx, lockRetry)
+	return lock, err
+}
+
+// quietly runs do once the commands that read dir have ended, and keeps new ones waiting. A command that outlasts the
+// store's patience sees files change, as when the user saves one; what it then writes to them conflicts.
+func (s *Store) quietly(ctx context.Context, dir string, do func() error) error {
+	patience, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	lock := flock.New(filepath.Join(dir, mounted))
+	defer lock.Close()
+	if _, err := lock.TryLockContext(patience, lockRetry); err != nil && patience.Err() == nil && !layer.Missing(err) {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return do()
+}
+
+// scratch makes a folder in the trash that is not swept until it is released or this process ends.
+func (s *Store) scratch(ctx context.Context) (dir string, release func(), err error) {
+	dir = s.trashName()
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return "", nil, err
+	}
+	// Sweep takes the trash's own lock while it chooses, so it never meets the folder before that is locked.
+	trash, err := share(ctx, filepath.Dir(dir))
+	if err != nil {
+		return "", nil, err
+	}
+	defer trash.Close()
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return "", nil, err
+	}
+	lock, err := share(ctx, dir)
+	return dir, func() { _ = lock.Close() }, err
+}

@@ -1,0 +1,164 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/aetheel/aetheel/internal/fork/layer"
+)
+
+// A Repo is the repository that a project lies in.
+type Repo struct {
+	// Prefix leads from the top of the working tree to the project. It is "." if they are the same.
+	Prefix string
+	// root is the top of the working tree. gitDir holds its HEAD and index, and common the objects and branches.
+	root, gitDir, common string
+}
+
+// Find returns a project's repository, or nil if it has none or git is not installed.
+func Find(project string) *Repo {
+	for root := project; ; root = filepath.Dir(root) {
+		gitDir := filepath.Join(root, ".git")
+		if linked, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
+			gitDir = from(root, linked)
+		}
+		if readLine(filepath.Join(gitDir, "HEAD")) != "" {
+			if _, err := exec.LookPath("git"); err != nil {
+				return nil
+			}
+			prefix, _ := filepath.Rel(root, project)
+			common := from(gitDir, readLine(filepath.Join(gitDir, "commondir")))
+			return &Repo{Prefix: filepath.ToSlash(prefix), root: root, gitDir: gitDir, common: common}
+		}
+		if root == filepath.Dir(root) {
+			return nil
+		}
+	}
+}
+
+func readLine(file string) string {
+	text, _ := os.ReadFile(file)
+	return strings.TrimSpace(string(text))
+}
+
+// from resolves a path that may be relative to dir.
+func from(dir, file string) string {
+	if filepath.IsAbs(file) {
+		return filepath.Clean(file)
+	}
+	return filepath.Join(dir, file)
+}
+
+func (r *Repo) git(ctx context.Context, input []byte, args ...string) ([]byte, error) {
+	return git(ctx, r.root, r.gitDir, input, args...)
+}
+
+// Tracked returns the names in the project that the user's index holds.
+func (r *Repo) Tracked(ctx context.Context) (map[string]bool, error) {
+	out, err := r.git(ctx, nil, "ls-files", "-z", "--", ":(literal)"+r.Prefix)
+	tracked := map[string]bool{}
+	for _, name := range splitZ(out) {
+		tracked[strings.TrimPrefix(name, r.Prefix+"/")] = true
+	}
+	return tracked, err
+}
+
+// Ignored returns those of names that are untracked and ignored, going by the .gitignore files in view.
+// The names map to whether they are folders.
+func (r *Repo) Ignored(ctx context.Context, view layer.Stack, names map[string]bool) (map[string]bool, error) {
+	tree, err := os.MkdirTemp("", "aetheel-ignore-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(tree)
+	folders := map[string]bool{".": true}
+	var asked []string
+	for name, isDir := range names {
+		for parent := range layer.Parents(name) {
+			folders[parent] = true
+		}
+		// A leading "./" keeps a colon from being read as pathspec magic.
+		if name = "./" + path.Join(r.Prefix, name); isDir {
+			name += "/"
+		}
+		asked = append(asked, name)
+	}
+	for folder := range folders {
+		err = errors.Join(err, copyRules(view, folder, filepath.Join(tree, r.Prefix)))
+	}
+	for dir := r.Prefix; dir != "."; {
+		dir = path.Dir(dir)
+		err = errors.Join(err, copyRules(layer.Stack{r.root}, dir, tree))
+	}
+	if err != nil {
+		return nil, err
+	}
+	out, err := git(ctx, tree, r.gitDir, joinZ(asked), "check-ignore", "--no-index", "-z", "--stdin")
+	if exitCode(err) == 1 {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	tracked, err := r.Tracked(ctx)
+	ignored := map[string]bool{}
+	for _, name := range splitZ(out) {
+		if name = strings.TrimPrefix(path.Clean(name), r.Prefix+"/"); !tracked[name] {
+			ignored[name] = true
+		}
+	}
+	return ignored, err
+}
+
+func copyRules(view layer.Stack, folder, to string) error {
+	rules, err := view.Version(path.Join(folder, ".gitignore"))
+	if err != nil || !rules.IsFile() {
+		return err
+	}
+	text, err := rules.Bytes()
+	if err != nil {
+		return err
+	}
+	return writeFile(filepath.Join(to, folder, ".gitignore"), text)
+}
+
+func writeFile(file string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(file, content, 0o644)
+}
+
+// Position describes where HEAD and the stash are in the .git of view, by reading files alone.
+func Position(view layer.Stack) (string, error) {
+	var failed error
+	read := func(name string) string {
+		v, err := view.Version(path.Join(".git", name))
+		text, unread := v.Bytes()
+		failed = errors.Join(failed, err, unread)
+		return strings.TrimSpace(string(text))
+	}
+	resolve := func(ref string) string {
+		if !fs.ValidPath(ref) {
+			return ""
+		}
+		if loose := read(ref); loose != "" {
+			return loose
+		}
+		packed := strings.Fields(read("packed-refs"))
+		if i := slices.Index(packed, ref); i > 0 {
+			return packed[i-1]
+		}
+		return ""
+	}
+	head := read("HEAD")
+	parts := []string{head, resolve(strings.TrimPrefix(head, "ref: ")), resolve("refs/stash"), read("reftable/tables.list")}
+	return strings.Join(parts, "\n"), failed
+}
