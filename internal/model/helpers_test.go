@@ -78,14 +78,14 @@ func (r *rig) ask(t testing.TB, history ...agent.Message) agent.Reply {
 }
 
 // fails asks, and demands a failure with this cause whose message has this text.
-func (r *rig) fails(t testing.TB, cause supervision.Cause, text string) *supervision.ModelError {
+func (r *rig) fails(t testing.TB, cause supervision.Cause, text string) supervision.ModelError {
 	t.Helper()
 	_, err := r.open().Ask(t.Context(), hello, nil)
 	e, ok := errors.AsType[*supervision.ModelError](err)
 	if !ok || e.Cause != cause || !strings.Contains(e.Message, text) {
 		t.Fatalf("got %#v, want cause %d and %q", err, cause, text)
 	}
-	return e
+	return *e
 }
 
 func sse(events ...string) string { return "data: " + strings.Join(events, "\n\ndata: ") + "\n\n" }
