@@ -253,7 +253,7 @@ func (f *Fork) dropUnchanged(name, file string) error {
 // handDown tells the forks that look through this one what they saw of its changes, before its layer goes.
 func (f *Fork) handDown(changes []change) error {
 	for _, heir := range f.store.openForks() {
-		if heir == f || heir.family != f.family || heir.seen == nil || heir.ended ||
+		if heir == f || heir.family != f.family || !heir.started || heir.ended ||
 			!slices.Contains(heir.below(), f.path("layer", "upper")) {
 			continue
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -67,9 +66,12 @@ func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string,
 			}
 		}
 	}
-	return changes, slices.DeleteFunc(names, func(name string) bool {
-		return !left[name] || anyParent(name, func(parent string) bool { return left[parent] })
-	}), nil
+	for _, name := range names {
+		if left[name] && !anyParent(name, func(parent string) bool { return left[parent] }) {
+			leftOut = append(leftOut, name)
+		}
+	}
+	return changes, leftOut, nil
 }
 
 func anyParent(name string, is func(string) bool) bool {
@@ -99,7 +101,7 @@ func paths(changes []change) []string {
 func leaves(names []string) []string {
 	folders := map[string]bool{}
 	for _, name := range names {
-		for dir := path.Dir(name); !folders[dir]; dir = path.Dir(dir) {
+		for dir := range layer.Parents(name) {
 			folders[dir] = true
 		}
 	}

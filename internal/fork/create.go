@@ -166,12 +166,20 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 	}
 	plan := merge.NewPlan(f.view())
 	for _, c := range changes {
-		// With no base, two texts conflict by themselves, but a deletion would pass for no change.
 		marked, err := c.marked()
-		if marked || c.note.Unknown && !c.ours.Exists() {
+		theirs, other := f.view().Version(c.name)
+		if err := errors.Join(err, other); err != nil {
+			return err
+		}
+		// With no base, two files conflict by themselves, but a missing one would pass for unchanged.
+		undecided := c.note.Unknown && c.ours.Exists() != theirs.Exists()
+		if marked || undecided {
 			plan.Refuse(c.name, unknownBase)
 		}
-		if err := errors.Join(err, plan.Add(ctx, c.name, c.base, c.ours)); err != nil {
+		if undecided {
+			continue
+		}
+		if err := plan.Add(ctx, c.name, c.base, c.ours); err != nil {
 			return err
 		}
 	}

@@ -13,10 +13,11 @@ import (
 )
 
 var (
-	errHidden = fmt.Errorf("hidden from tools: %w", fs.ErrPermission)
-	errGit    = fmt.Errorf("file tools may not write under .git: %w", fs.ErrPermission)
-	errFolder = errors.New("is a folder")
-	errUnseen = errors.New("another task has changed this file: read it again before you replace it")
+	errHidden  = fmt.Errorf("hidden from tools: %w", fs.ErrPermission)
+	errGit     = fmt.Errorf("file tools may not write under .git: %w", fs.ErrPermission)
+	errFolder  = errors.New("is a folder")
+	errUnseen  = errors.New("another task has changed this file: read it again before you replace it")
+	errDeleted = errors.New("another task has deleted this file: write it again only if it should come back")
 )
 
 // resolve follows the links in a name that a tool gave.
@@ -152,6 +153,10 @@ func (f *Fork) Write(ctx context.Context, name string, content []byte) error {
 			return layer.ErrIrregular
 		case entry.Info != nil && note.Unseen:
 			return errUnseen
+		case note.Unseen && note.Exists(): // There is nothing to read, so this error is the notice.
+			note.Unseen = false
+			f.bases.Set(resolved, note)
+			return errDeleted
 		}
 		if err := f.raise(); err != nil {
 			return err

@@ -38,13 +38,14 @@ var (
 type Fork struct {
 	store    *Store
 	id       string
+	key      string // in the store's open forks
 	project  *project
 	parent   *Fork
 	readOnly bool
 	// gate is shared by readers, and held whole by a command, a write or a merge.
 	gate *semaphore.Weighted
 	// family is shared by all forks with one ancestor. It keeps layers still for those who look through them.
-	// The fields below change only under both gate and family.
+	// The fields below change only under it.
 	family *sync.RWMutex
 
 	record   record
@@ -52,8 +53,8 @@ type Fork struct {
 	bases    *book.Book[base]
 	layered  bool // layer/ exists
 	copied   bool // so does its snapshot
+	started  bool
 	ended    bool
-	kept     bool
 	owner    *flock.Flock // held from the first write to disk until the fork ends
 	records  *book.Book[record]
 	unsynced layer.Unsynced
@@ -172,7 +173,7 @@ func (f *Fork) start(ctx context.Context, spec actors.ForkSpec) error {
 			return err
 		}
 		err := f.locked(func() error { return f.resume(ctx) })
-		if err == nil && f.record.Status != Live {
+		if f.begin(); err == nil && f.record.Status != Live {
 			f.record.Status = Live
 			err = f.save()
 		}
@@ -204,7 +205,9 @@ func (f *Fork) load() (err error) {
 		return errOtherProject
 	}
 	f.record, f.layered, f.copied = stored, exists(f.path("layer", "upper")), exists(f.path("layer", "snapshot"))
-	f.began.Store(stored.Began)
+	if f.layered { // Otherwise no command has looked at anything, and what tools showed is in seen.
+		f.began.Store(stored.Began)
+	}
 	if f.seen, err = book.Load[sight](f.path("seen")); err != nil {
 		return err
 	}
@@ -301,8 +304,8 @@ func (f *Fork) release() {
 	})
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
-	if f.store.open[f.id] == f {
-		delete(f.store.open, f.id)
+	if f.store.open[f.key] == f {
+		delete(f.store.open, f.key)
 	}
 }
 

@@ -21,15 +21,11 @@ func (f *Fork) Dissolve(status string) (kept []string, err error) {
 		}
 		defer f.release()
 		return f.locked(func() error {
-			if !f.ended {
-				f.kept = true // Until it is known to hold nothing.
-			}
 			changes, _, err := f.changes(ctx)
 			if kept = paths(changes); f.owner == nil {
 				return err
 			}
-			f.record.Status, f.kept = status, err != nil || len(kept) > 0
-			if f.kept {
+			if f.record.Status = status; err != nil || len(kept) > 0 {
 				return errors.Join(err, f.flush(), f.save())
 			}
 			return f.write()
@@ -40,18 +36,19 @@ func (f *Fork) Dissolve(status string) (kept []string, err error) {
 
 // Forget implements [actors.Fork].
 func (f *Fork) Forget() {
-	if f.readOnly {
+	f.family.RLock()
+	dissolved := !f.readOnly && f.record.Status != Live
+	f.family.RUnlock()
+	if !dissolved {
 		return
 	}
-	_ = f.change(context.Background(), func() error {
-		if !f.ended || f.record.Status == Live || f.kept {
-			return nil
+	// The id may have been opened again since, so the disk has the last word.
+	ctx := context.Background()
+	_ = f.store.withKept(ctx, f.project.dir, f.id, func(now *Fork) error {
+		if changes, _, err := now.changes(ctx); err != nil || len(changes) > 0 || now.record.Status == Live {
+			return err
 		}
-		// The id may have been opened again since, so the disk has the last word.
-		return f.store.withKept(context.Background(), f.project.dir, f.id, func(now *Fork) error {
-			if changes, _, err := now.changes(context.Background()); err != nil || len(changes) > 0 {
-				return err
-			}
+		return f.locked(func() error {
 			f.emptied()
 			return f.store.discard(f.path())
 		})

@@ -49,7 +49,7 @@ func (f *Fork) merge(ctx context.Context, options actors.MergeOptions, result *a
 	if result.Branch = f.record.Branch; err != nil || len(changes) == 0 {
 		return err
 	}
-	return f.holdDestination(ctx, func() error {
+	attempt := func() error {
 		plan, steps, err := f.plan(ctx, changes)
 		if result.Conflicts = sorted(plan.Conflicts); err != nil || len(result.Conflicts) > 0 {
 			return err
@@ -60,6 +60,14 @@ func (f *Fork) merge(ctx context.Context, options actors.MergeOptions, result *a
 		}
 		if result.Conflicts, err = f.apply(ctx, changes, steps, options); err == nil && len(result.Conflicts) == 0 {
 			result.Files = paths(changes)
+		}
+		return err
+	}
+	return f.holdDestination(ctx, func() error {
+		err := attempt()
+		// The user saved a file at that very moment, which may well merge.
+		if err == nil && slices.ContainsFunc(result.Conflicts, func(c actors.Conflict) bool { return c.Reason == merge.Raced }) {
+			err = attempt()
 		}
 		return err
 	})
@@ -82,24 +90,22 @@ func (f *Fork) clear() error {
 	return nil
 }
 
-// holdDestination runs do while nothing else of Aetheel's changes the fork's destination.
+// holdDestination runs do while nothing else of Aetheel's changes the fork's destination, or the project under it.
 func (f *Fork) holdDestination(ctx context.Context, do func() error) error {
-	if f.parent == nil {
-		return f.store.quietly(ctx, f.project.path(), func() error {
+	hold := func(dir string, do func() error) error {
+		return f.store.quietly(ctx, dir, func() error {
 			return f.project.exclusively(ctx, func() error { return f.locked(do) })
 		})
+	}
+	if f.parent == nil {
+		return hold(f.project.path(), do)
 	}
 	return f.parent.exclusively(ctx, func() error {
 		if err := f.parent.writable(); err != nil {
 			return fmt.Errorf("its parent: %w", err)
 		}
-		return f.store.quietly(ctx, f.parent.path("layer"), func() error {
-			return f.locked(func() error {
-				if err := f.parent.target().Recover(ctx); err != nil {
-					return err
-				}
-				return do()
-			})
+		return hold(f.parent.path("layer"), func() error {
+			return inOrder(func() error { return f.parent.target().Recover(ctx) }, do)
 		})
 	})
 }
@@ -186,11 +192,8 @@ func (f *Fork) apply(ctx context.Context, changes []change, steps []merge.Step, 
 	for name, sight := range sights {
 		f.seen.Set(name, sight)
 	}
-	// The merge stands. Without these two, a later process only finds conflicts that it need not.
+	// The merge stands. Without these notes, a later process only finds conflicts that it need not.
 	_ = f.seen.Flush(layer.Unsynced{})
-	f.record.Began = time.Now().UnixNano()
-	f.records.Set(recordName, f.record)
-	_ = f.records.Flush(f.unsynced)
 	return nil, nil
 }
 

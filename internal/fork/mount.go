@@ -157,7 +157,9 @@ func (f *Fork) refresh(ctx context.Context, view layer.Stack, prefix string) err
 			return err
 		}
 		f.mirror = &mirror{layer.Copy{Dir: filepath.Join(dir, "files", prefix)}, release}
-		f.store.register(f)
+		if f.readOnly {
+			f.store.register(dir, f)
+		}
 	}
 	return f.mirror.Refresh(ctx, view, f.project.hides)
 }

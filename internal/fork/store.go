@@ -20,7 +20,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,7 +51,7 @@ type Store struct {
 	checkpoint func()
 
 	mu sync.Mutex
-	// open holds the forks that have something to release. A read-only fork seldom does.
+	// open holds the forks that have something to release: writable ones by id, and read-only ones by their mirror.
 	open map[string]*Fork
 }
 
@@ -119,7 +121,7 @@ func (s *Store) openFork(ctx context.Context, spec actors.ForkSpec) (*Fork, erro
 	// Whoever finds f in the store meanwhile waits at its gate until it is loaded.
 	f.gate.TryAcquire(everyone)
 	defer f.gate.Release(everyone)
-	if first := s.register(f); first != f {
+	if first := s.register(f.id, f); first != f {
 		if first.project.dir != f.project.dir {
 			return nil, errOtherProject
 		}
@@ -129,17 +131,17 @@ func (s *Store) openFork(ctx context.Context, spec actors.ForkSpec) (*Fork, erro
 		f.release()
 		return nil, err
 	}
-	return f, nil
+	return f, f.locked(func() error { f.started = true; return nil })
 }
 
-// register returns the open fork with f's id, which is f unless there was one.
-func (s *Store) register(f *Fork) *Fork {
+// register returns the fork that is open under a key, which is f unless there was one.
+func (s *Store) register(key string, f *Fork) *Fork {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open[f.id] == nil {
-		s.open[f.id] = f
+	if s.open[key] == nil {
+		s.open[key], f.key = f, key
 	}
-	return s.open[f.id]
+	return s.open[key]
 }
 
 // Close lets go of every open fork and leaves it on disk, for a later process to open again. It waits for commands.
@@ -153,11 +155,7 @@ func (s *Store) Close() error {
 func (s *Store) openForks() []*Fork {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	forks := make([]*Fork, 0, len(s.open))
-	for _, f := range s.open {
-		forks = append(forks, f)
-	}
-	return forks
+	return slices.Collect(maps.Values(s.open))
 }
 
 func checkID(id string) error {

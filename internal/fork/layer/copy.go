@@ -131,8 +131,8 @@ func copyFile(entry Entry, file string) error {
 }
 
 // Collect writes to s what has changed in the copy since Refresh. It returns the names that were in s then, have been
-// changed here, and are gone from s now.
-func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, err error) {
+// changed here, and are gone from s now. One name that fails does not stop the others.
+func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, failed error) {
 	here, edit := Stack{c.Dir}, s.Edit(unsynced)
 	have, err := here.stamps(context.Background(), nil)
 	if err != nil {
@@ -143,12 +143,11 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, err error)
 			continue
 		}
 		// A folder that a command has made unreadable is an error here, and not a deletion of what it holds.
-		if _, err := here.Find(name); err != nil {
-			return nil, err
+		_, err := here.Find(name)
+		if err == nil {
+			err = edit.Put(name, Version{})
 		}
-		if err := edit.Put(name, Version{}); err != nil {
-			return nil, err
-		}
+		failed = errors.Join(failed, err)
 		delete(c.pairs, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(have)) {
@@ -164,13 +163,12 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, err error)
 			err = edit.Put(name, v)
 		}
 		if err != nil {
-			return nil, err
-		}
-		if entry, _ := s.Find(name); entry.Info != nil {
+			failed = errors.Join(failed, err)
+		} else if entry, _ := s.Find(name); entry.Info != nil {
 			c.pairs[name] = pair{stampOf(entry.Info), have[name]}
 		}
 	}
-	return orphans, nil
+	return orphans, failed
 }
 
 // RemoveTree is [os.RemoveAll], also for the read-only folders that build tools leave.

@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -151,20 +152,32 @@ func (e *Edit) putFolder(name string, old Entry, mode fs.FileMode) error {
 	if err := os.Mkdir(temp, mode.Perm()|0o700); err != nil {
 		return err
 	}
-	if !old.IsDir() && len(e.stack) > 1 {
+	if !old.IsDir() {
 		// What a deleted folder held stays deleted. Whiteouts do that with no need for extended attributes.
-		err := e.stack[1:].Walk(name, func(_ string, entry fs.DirEntry) error {
-			if err := makeWhiteout(filepath.Join(temp, entry.Name())); err != nil {
-				return err
-			}
-			return fs.SkipDir
-		})
+		below, err := e.below(name)
+		if err == nil && below.IsDir() {
+			e.Add(e.top(name))
+			err = e.stack.walk(below, func(_ string, entry fs.DirEntry) error {
+				return cmp.Or(makeWhiteout(filepath.Join(temp, entry.Name())), fs.SkipDir)
+			})
+		}
 		if err != nil {
 			return err
 		}
-		e.Add(e.top(name))
 	}
 	return e.replace(temp, name, true)
+}
+
+// below returns what would show under name if the top layer had nothing there.
+func (e *Edit) below(name string) (Entry, error) {
+	folder, err := e.stack.Find(path.Dir(name))
+	if err != nil || !folder.IsDir() {
+		return Entry{}, err
+	}
+	if folder.in[0] == e.stack[0] {
+		folder.in = folder.in[1:]
+	}
+	return e.stack.child(folder, path.Base(name))
 }
 
 func (e *Edit) remove(name string) error {
@@ -172,7 +185,7 @@ func (e *Edit) remove(name string) error {
 	if len(e.stack) == 1 {
 		return os.Remove(e.top(name))
 	}
-	below, err := e.stack[1:].Find(name)
+	below, err := e.below(name)
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,10 @@ func syncFile(name string) error {
 	if runtime.GOOS == "windows" { // It flushes only what is open for writing, and no folder.
 		return nil
 	}
+	// What has been deleted or replaced by a whiteout since is synced with its folder.
+	if info, err := os.Stat(name); Missing(err) || err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		return nil
+	}
 	file, err := os.Open(name)
 	if Missing(err) {
 		return nil

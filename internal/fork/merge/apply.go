@@ -67,7 +67,7 @@ func (t Target) Apply(ctx context.Context, steps []Step, source, archive string)
 		return nil, errors.Join(err, failed)
 	}
 	if race, ok := errors.AsType[raceError](err); ok {
-		return []actors.Conflict{{Path: string(race), Reason: raced}}, nil
+		return []actors.Conflict{{Path: string(race), Reason: Raced}}, nil
 	}
 	return nil, err
 }
@@ -75,7 +75,7 @@ func (t Target) Apply(ctx context.Context, steps []Step, source, archive string)
 // A raceError names a file that somebody changed after the plan was made.
 type raceError string
 
-func (e raceError) Error() string { return string(e) + ": " + raced }
+func (e raceError) Error() string { return string(e) + ": " + Raced }
 
 func stepError(step Step, err error) error {
 	if errors.Is(err, layer.ErrChanged) {

@@ -27,7 +27,8 @@ type Plan struct {
 // NewPlan begins a plan for a stack.
 func NewPlan(stack layer.Stack) *Plan { return &Plan{stack: stack, steps: map[string]Step{}} }
 
-const raced = "it changed during the merge"
+// Raced is the reason for a conflict that another attempt may not meet.
+const Raced = "it changed during the merge"
 
 // Refuse records a conflict.
 func (p *Plan) Refuse(name, reason string) {
@@ -50,7 +51,7 @@ func (p *Plan) Add(ctx context.Context, name string, base, ours layer.Version) e
 		step.New, conflict, err = Combine(ctx, base, ours, step.New)
 	}
 	if errors.Is(err, layer.ErrChanged) {
-		p.Refuse(name, raced)
+		p.Refuse(name, Raced)
 		return nil
 	}
 	if err != nil {

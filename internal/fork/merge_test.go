@@ -1,0 +1,196 @@
+package fork
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/aetheel/aetheel/actors"
+)
+
+func TestSeparateEditsMergeAndOverlappingOnesAreBothKept(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	lead := w.fork("lead", nil)
+	first, second, third := w.fork("first", lead), w.fork("second", lead), w.fork("third", lead)
+	w.edit(first, "a", "one", "first")
+	w.edit(second, "a", "two", "second")
+	w.edit(third, "a", "one", "third")
+	w.write(third, "b", "b")
+	w.save("a", edited("three", "user"))
+	w.land(first)
+	w.land(second)
+	w.conflicts(third, "a")
+	equal(w, w.dissolve(third, "conflict"), []string{"a", "b"})
+	w.land(lead)
+	equal(w, w.project(), files{"a": edited("one", "first", "two", "second", "three", "user")})
+	diff, err := w.Diff(w.Context(), w.dir, "third")
+	w.ok(err)
+	w.contains(diff, "-one\n+third\n")
+	w.contains(diff, "--- /dev/null\n+++ b/b\n")
+}
+
+func TestManyForksAndProcessesMergeAtOnce(t *testing.T) {
+	text := ""
+	for i := range 12 {
+		text += fmt.Sprintf("line %d.\nbetween %d\n", i, i)
+	}
+	w := newWorld(t, files{"a": text})
+	var group errgroup.Group
+	for process := range 3 {
+		other := *w
+		other.Store = New(w.home, nil)
+		t.Cleanup(func() { w.ok(other.Close()) })
+		lead := other.fork(fmt.Sprint("lead", process), nil)
+		for i := process * 4; i < process*4+4; i++ {
+			child := other.fork(fmt.Sprint("child", i), lead)
+			group.Go(func() error {
+				old, err := fs.ReadFile(child, "a")
+				next := strings.Replace(string(old), fmt.Sprintf("line %d.", i), fmt.Sprintf("edit %d.", i), 1)
+				err = errors.Join(err, child.Seen("a", old), child.Write(t.Context(), "a", []byte(next)))
+				for _, f := range []actors.Fork{child, lead} {
+					result, failed := f.Merge(t.Context(), actors.MergeOptions{})
+					if err = errors.Join(err, failed); len(result.Conflicts) > 0 {
+						return fmt.Errorf("%v", result.Conflicts)
+					}
+				}
+				return err
+			})
+		}
+	}
+	w.ok(group.Wait())
+	equal(w, w.project(), files{"a": strings.ReplaceAll(text, "line", "edit")})
+}
+
+func TestAStaleWriteKeepsTheUsersEditAcrossARestart(t *testing.T) {
+	for _, style := range []struct{ bom, end string }{{"", "\n"}, {"\ufeff", "\r\n"}} {
+		text := func(pairs ...string) string { return style.bom + strings.ReplaceAll(edited(pairs...), "\n", style.end) }
+		w := newWorld(t, files{"a": text()})
+		w.read(w.fork("lead", nil), "a")
+		w.save("a", text("three", "user"))
+		w.restart()
+		lead := w.fork("lead", nil)
+		w.write(lead, "a", text("one", "agent"))
+		w.land(lead)
+		w.write(lead, "a", text("one", "again"))
+		w.land(lead)
+		equal(w, w.project(), files{"a": text("one", "again", "three", "user")})
+	}
+}
+
+func TestAWriteDoesNotReplaceAChildsWorkUnseen(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	lead := w.fork("lead", nil)
+	w.read(lead, "a")
+	child := w.fork("child", lead)
+	w.edit(child, "a", "one", "child")
+	w.land(child)
+	equal(w, errors.Is(lead.Write(w.Context(), "a", []byte(edited("two", "lead"))), errUnseen), true)
+	w.edit(lead, "a", "two", "lead")
+	w.land(lead)
+	equal(w, w.project(), files{"a": edited("one", "child", "two", "lead")})
+}
+
+func TestWhatACommandDidMeetsWhatTheUserDid(t *testing.T) {
+	start := files{"a": lines, "bin": "\x00one\n.\n.\ntwo\n", "d/b": "b", "d/e/c": "c"}
+	const list = "find . | sort | xargs; cat a 2>/dev/null | xargs; find . -type f -perm -100"
+	for _, c := range []struct{ name, before, command, after, conflict, want string }{
+		{name: "both edit", command: "sed -i s/one/1/ a", after: "sed -i s/three/3/ a", want: "1 . .. two ... .... 3"},
+		{name: "mode and text", command: "chmod +x a", after: "sed -i s/one/1/ a", want: "1 . .. two ... .... three\n./a\n"},
+		{name: "same change", command: "rm a; echo x > n", after: "rm a; echo x > n", want: "./d/e/c ./n\n"},
+		{name: "rename", command: "mv d f; mkdir empty", want: "./bin ./empty ./f ./f/b ./f/e ./f/e/c\n"},
+		{name: "deleted folder gains a file", command: "rm -r d", after: "echo x > d/e/new", want: "./bin ./d ./d/e ./d/e/new\n"},
+		{name: "emptied folder stays", command: "rm d/e/c", want: "./d/b ./d/e\n"},
+		{name: "folder made again", command: "rm -r d; mkdir d; echo -n b > d/b", after: "echo x > d/b", want: "./d ./d/b\n"},
+		{name: "touched only", before: "echo x >> a", command: "touch a bin; : >> d/b", after: "echo y > a", want: "\ny\n"},
+		{name: "odd names", command: `echo x > "$(printf 'z\377')"; echo x > :y`, want: "./d/e/c ./z\xff\n"},
+		{name: "unknown base", before: "sed -i s/three/3/ a", command: "echo x > a", conflict: "a"},
+		{name: "deleted unseen", before: "echo x > d/new", command: "rm -r d", conflict: "d/new"},
+		{name: "deleted folder's file edited", command: "rm -r d", after: "echo x > d/e/c", conflict: "d/e/c"},
+		{name: "edited and deleted", command: "echo x >> a", after: "rm a", conflict: "a"},
+		{name: "created twice", command: "echo x > n", after: "echo y > n", conflict: "n"},
+		{name: "binary", command: "sed -i s/one/1/ bin", after: "sed -i s/two/2/ bin", conflict: "bin"},
+		{name: "two modes", command: "chmod 755 a", after: "chmod 600 a", conflict: "a"},
+		{name: "file to link", command: "rm a; ln -s bin a", conflict: "a"},
+		{name: "file to folder", command: "rm a; mkdir a; echo x > a/x", conflict: "a a/x"},
+		{name: "folder to file", command: "rm -r d; echo x > d", conflict: "d"},
+		{name: "link out", command: "ln -s ../x l; ln -s /etc d/l", conflict: "d/l l"},
+		{name: "folder became a link", command: "echo x > d/n", after: "mv d f; ln -s f d", conflict: "d d/n"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			bothWays(t, start, func(w *world) {
+				lead := w.fork("lead", nil)
+				f := w.fork("task", lead)
+				later()
+				w.user(c.before)
+				w.run(f, c.command)
+				w.user(c.after)
+				w.run(f, "true")
+				untouched := w.user(list)
+				if c.conflict == "" {
+					w.land(f)
+					w.land(lead)
+					w.contains(w.user(list), c.want)
+					return
+				}
+				w.conflicts(f, strings.Fields(c.conflict)...)
+				equal(w, w.land(lead), actors.Merge{})
+				equal(w, w.user(list), untouched)
+			})
+		})
+	}
+}
+
+func TestAnEditDuringTheMergeTakesItAllBack(t *testing.T) {
+	w := newWorld(t, files{"a": "a", "b": "b"})
+	f := w.fork("task", nil)
+	w.write(f, "a", "A")
+	w.write(f, "b", "B")
+	w.checkpoint = func() {
+		if w.project()["a"] == "A" {
+			w.save("b", "user")
+		}
+	}
+	w.conflicts(f, "b")
+	equal(w, w.project(), files{"a": "a", "b": "user"})
+	equal(w, w.contents(f), files{"a": "A", "b": "B"})
+}
+
+func TestBackgroundChildrenOutliveTheirParentsMerge(t *testing.T) {
+	bothWays(t, files{"a": lines}, func(w *world) {
+		lead := w.fork("lead", nil)
+		w.edit(lead, "a", "one", "lead")
+		child := w.fork("child", lead)
+		later()
+		w.land(lead)
+		w.run(child, "sed -i s/two/child/ a")
+		w.land(child)
+		w.land(lead)
+		equal(w, w.project(), files{"a": edited("one", "lead", "two", "child")})
+	})
+}
+
+func TestSettingAsideDoesNotLetAChildOverwriteTheUser(t *testing.T) {
+	bothWays(t, files{"a": lines}, func(w *world) {
+		lead := w.fork("lead", nil)
+		w.edit(lead, "a", "one", "lead")
+		w.save("a", edited("one", "user"))
+		child := w.fork("child", lead)
+		stale := w.run(child, "cat a")
+		w.conflicts(lead, "a")
+		kept, err := lead.SetAside("aside", "conflict")
+		w.ok(err)
+		equal(w, kept, []string{"a"})
+		w.run(child, fmt.Sprintf("printf '%s' | sed s/three/child/ > a", stale))
+		w.land(child)
+		w.land(lead)
+		equal(w, w.project(), files{"a": edited("one", "user", "three", "child")})
+		equal(w, w.list()[0], Info{"aside", "coding", "conflict", []string{"a"}})
+
+		w.write(lead, "a", stale)
+		w.conflicts(lead, "a")
+	})
+}
