@@ -55,7 +55,7 @@ func parseRule(line string) (r rule, ok bool) {
 	r.pattern = translate(text)
 	r.prefix = text[:strings.IndexAny(text+"*", `*?[\`)]
 	r.suffix = strings.TrimPrefix(text[strings.LastIndexAny(text, `*?]\`)+1:], "/")
-	return r, text != "" && doublestar.ValidatePattern(r.pattern)
+	return r, text != "" && !strings.HasSuffix(text, "/") && doublestar.ValidatePattern(r.pattern)
 }
 
 // translate bridges the differences between git's patterns and doublestar's.
@@ -76,7 +76,7 @@ func translate(pattern string) string {
 
 func (rs rules) ignore(name string, folder bool) bool {
 	element := name[strings.LastIndexByte(name, '/')+1:]
-	for i := len(rs) - 1; i >= 0; i-- {
+	for i := range slices.Backward(rs) {
 		r, subject := &rs[i], element
 		if r.anchored {
 			subject = name[r.base:]
