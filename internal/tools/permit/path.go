@@ -2,12 +2,14 @@ package permit
 
 import (
 	"errors"
-	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
+
+// maxPath is the longest path that is looked into.
+const maxPath = 4096
 
 // A pathPattern is a glob relative to the project. A folder stands for everything in it.
 type pathPattern struct {
@@ -48,22 +50,37 @@ func relative(project, name string) (rel string, inside bool) {
 	return filepath.ToSlash(rel), true
 }
 
-// pathActs has an act for the path as it is spelled, and another for where the project's symbolic links take it.
+// pathActs has an act for the path as it is spelled, and another for where symbolic links take it in the project.
 func (p *Policy) pathActs(name string, tree bool) []act {
+	if len(name) > maxPath {
+		return []act{{unreadable: true}}
+	}
 	rel, inside := relative(p.project, name)
-	acts := []act{{name: rel, tree: tree, outside: !inside}}
-	if !inside || p.project == "" {
-		return acts
+	spelled := act{name: rel, tree: tree, outside: !inside}
+	if inside {
+		name = filepath.Join(p.project, rel)
+	} else {
+		name = rel
 	}
-	for dir, rest := rel, ""; dir != "."; dir, rest = path.Dir(dir), path.Join(path.Base(dir), rest) {
-		if resolved, err := filepath.EvalSymlinks(filepath.Join(p.project, dir)); err == nil {
-			if target, inside := relative(p.project, filepath.Join(resolved, rest)); inside && target != rel {
-				acts = append(acts, act{name: target, tree: tree})
-			}
-			break
-		}
+	target, linkedInside := relative(p.project, followLinks(name))
+	switch {
+	case !linkedInside || target == rel:
+		return []act{spelled}
+	case !inside:
+		return []act{{name: target, tree: tree}}
 	}
-	return acts
+	return []act{spelled, {name: target, tree: tree}}
+}
+
+// followLinks resolves as much of a path as exists.
+func followLinks(name string) string {
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		return target
+	}
+	if dir := filepath.Dir(name); dir != name {
+		return filepath.Join(followLinks(dir), filepath.Base(name))
+	}
+	return name
 }
 
 func (p pathPattern) covers(a act) bool { return !a.outside && within(p.glob, a.name) }

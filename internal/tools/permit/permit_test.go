@@ -66,7 +66,9 @@ func TestRulings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	alias := filepath.Join(t.TempDir(), "alias")
 	for _, err := range []error{
+		os.Symlink(project+"/secrets", alias),
 		os.Mkdir(project+"/secrets", 0o700), os.Mkdir(project+"/docs", 0o700), os.Symlink("../secrets", project+"/docs/link"),
 	} {
 		if err != nil {
@@ -111,6 +113,7 @@ func TestRulings(t *testing.T) {
 		{"out and back in", tools{Deny: secrets}, rules{}, "", file("Read", "../"+filepath.Base(project)+"/secrets/a"), deny},
 		{"another project's path", tools{Deny: secrets}, rules{}, "", file("Read", "/elsewhere/secrets/a"), deny},
 		{"linked path", tools{Deny: secrets}, rules{}, "", file("Read", "docs/link/a"), deny},
+		{"linked from outside", tools{Deny: secrets}, rules{}, "", file("Read", alias+"/a"), deny},
 		{"other path", tools{Deny: secrets}, rules{}, "", file("Read", "docs/secrets.md"), run},
 		{"name at any depth", tools{Deny: entries{"Read(*.db)"}}, rules{}, "", file("Read", "a/b.db"), deny},
 		{"grep in a denied folder", tools{Deny: secrets}, rules{}, "", call("Grep", "path", "secrets"), deny},
