@@ -1,0 +1,172 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aetheel/aetheel/actors"
+)
+
+// ownDir holds what the sandbox provides to a command, such as its project's build cache.
+const (
+	ownDir   = "/sandbox"
+	cacheDir = ownDir + "/cache"
+)
+
+// bubblewrap is a bwrap that has been seen to work.
+type bubblewrap struct {
+	path    string
+	overlay bool
+}
+
+func (b bubblewrap) wrapper(v view, options ...string) []string {
+	// With the supervisor as process 1, bwrap exits only after every process inside has.
+	isolation := []string{b.path, "--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"}
+	return slices.Concat(isolation, v.arguments(), options, []string{"--remount-ro", "/", "--"})
+}
+
+func (s *Sandbox) probe() (bubblewrap, error) {
+	if runtime.GOOS != "linux" {
+		return bubblewrap{}, errors.New("bubblewrap needs Linux")
+	}
+	var b bubblewrap
+	for _, dir := range s.searchPath() {
+		// A program in the project may be one that an agent wrote.
+		if path, err := exec.LookPath(filepath.Join(dir, "bwrap")); err == nil && !inside(s.cfg.Project, resolved(dir)) {
+			b.path = path
+			break
+		}
+	}
+	if b.path == "" {
+		return b, errors.New("bwrap is not on the PATH (install the bubblewrap package)")
+	}
+	if b.overlay = s.tryOverlay(b) == nil; b.overlay {
+		return b, nil
+	}
+	return b, s.try(b, systemView())
+}
+
+// tryOverlay mounts one in Aetheel's home, because some file systems cannot hold the forks' layers.
+func (s *Sandbox) tryOverlay(b bubblewrap) error {
+	parent, err := s.cache("probes")
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(parent, "")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	m := actors.Mount{Layers: []string{dir + "/lower"}, Upper: dir + "/upper", Work: dir + "/work"}
+	if err := errors.Join(os.Mkdir(m.Layers[0], 0o700), os.Mkdir(m.Upper, 0o700), os.Mkdir(m.Work, 0o700)); err != nil {
+		return err
+	}
+	v := systemView()
+	v.fork(m, "/tmp/probe")
+	return s.try(b, v)
+}
+
+func (s *Sandbox) try(b bubblewrap, v view) error {
+	var output strings.Builder
+	l := launch{wrapper: b.wrapper(v), env: []string{"PATH=" + strings.Join(s.searchPath(), ":")}}
+	status, err := l.run(context.Background(), Command{Line: ":", Timeout: 10 * time.Second, Output: &output})
+	if err == nil && status != 0 {
+		err = errors.New(cmp.Or(strings.TrimSpace(output.String()), fmt.Sprint("exit status ", status)))
+	}
+	if err != nil {
+		return fmt.Errorf("bubblewrap does not work here (%w)", err)
+	}
+	return nil
+}
+
+func (s *Sandbox) confined(ctx context.Context, b bubblewrap, env actors.Env, m actors.Mount) (launch, error) {
+	v, err := s.view(b, env, m)
+	if err != nil {
+		return launch{}, err
+	}
+	options := []string{"--chdir", env.Project}
+	if env.Sandbox.Network {
+		options = append(options, "--share-net")
+	}
+	// The variables are inherited, since arguments can be read by every user of the machine.
+	l := launch{wrapper: b.wrapper(v, options...), dir: "/", env: s.confinedEnvironment(env, m)}
+	if layersOf(m)[0] == env.Project {
+		return l, nil
+	}
+	prelude, err := s.excuseAbsent(ctx, &v, l)
+	l.wrapper = append(b.wrapper(v, options...), prelude...)
+	return l, err
+}
+
+func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, error) {
+	key := sha256.Sum256([]byte(env.Project))
+	cache, err := s.cache(fmt.Sprintf("build/%x", key[:8]))
+	if err != nil {
+		return nil, err
+	}
+	v, home := systemView(), s.userHome()
+	v.empty(home)
+	s.addToolchains(&v, home, env.Project)
+	if err := s.addMounts(&v, env, home); err != nil {
+		return nil, err
+	}
+	v.conceal(resolved(s.cfg.Home), env.Project)
+
+	v.add(cacheDir, "--bind", cache)
+	for _, path := range m.Borrowed {
+		v.add(path, "--ro-bind", path)
+	}
+	v.fork(m, env.Project)
+	if m.ReadOnly && b.overlay {
+		v.scratchModules(m, env.Project)
+	}
+	if err := s.mask(&v, m, env.Project); err != nil {
+		return nil, fmt.Errorf("mask the hidden files: %w", err)
+	}
+	return v, nil
+}
+
+// cache makes a folder under the cache in Aetheel's home.
+func (s *Sandbox) cache(name string) (string, error) {
+	if !filepath.IsAbs(s.cfg.Home) {
+		return "", errors.New("the sandbox needs an absolute path for Aetheel's home")
+	}
+	dir := filepath.Join(s.cfg.Home, "cache", name)
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+func (s *Sandbox) addMounts(v *view, env actors.Env, home string) error {
+	for _, entry := range env.Sandbox.Mounts {
+		path, option := strings.TrimSuffix(entry, ":ro"), "--ro-bind"
+		if writable, ok := strings.CutSuffix(entry, ":rw"); ok {
+			path, option = writable, "--bind"
+		}
+		if path == "~" || strings.HasPrefix(path, "~/") {
+			path = home + path[1:]
+		}
+		if path = filepath.Clean(path); !filepath.IsAbs(path) {
+			path = filepath.Join(env.Project, path)
+		}
+		source, err := filepath.EvalSymlinks(path)
+		switch {
+		case err != nil:
+			return fmt.Errorf("[sandbox] mounts: %q: %w", entry, err)
+		case inside(env.Project, path) || inside(env.Project, source):
+			return fmt.Errorf("[sandbox] mounts: %q is in the project, which commands see through the fork; remove it", entry)
+		case inside(resolved(s.cfg.Home), source):
+			return fmt.Errorf("[sandbox] mounts: %q is in Aetheel's home, which commands never see; remove it", entry)
+		}
+		v.bind(option, source, path)
+	}
+	return nil
+}

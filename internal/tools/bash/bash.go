@@ -1,0 +1,82 @@
+// Package bash provides the tool that runs shell commands on an agent's fork.
+package bash
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/sandbox"
+	"github.com/aetheel/aetheel/internal/tools/permit"
+)
+
+const (
+	defaultTimeout config.Seconds = 120
+	maxTimeout     config.Seconds = 1800
+	// mountTime is left for the fork to be copied before a command, and looked over after it.
+	mountTime = 5 * time.Minute
+	// maxCommand is below what Linux takes as one argument.
+	maxCommand = 100_000
+)
+
+const description = "Run a bash command from the project's root, using relative paths. Returns output and exit status. " +
+	"Each call starts afresh: cd, variables, background processes and /tmp do not last. No input, and usually no network."
+
+type arguments struct {
+	Command string         `json:"command"`
+	Timeout config.Seconds `json:"timeout_seconds"`
+}
+
+// Tool returns Bash.
+func Tool(cfg *config.Config) actors.Tool {
+	policy, badRules := permit.New(cfg)
+	box := sandbox.New(cfg, policy.Hidden)
+	schema := fmt.Sprintf(`{"type":"object","properties":{"command":{"type":"string"},`+
+		`"timeout_seconds":{"type":"number","description":"Default %g, at most %g"}},"required":["command"]}`, defaultTimeout, maxTimeout)
+	return actors.Tool{
+		ToolSpec: agent.ToolSpec{Name: "Bash", Description: description, Schema: json.RawMessage(schema)},
+		Outside:  true,
+		Timeout:  maxTimeout.Duration() + mountTime,
+		Risk:     func(env actors.Env) string { return box.Risk(env.Sandbox) },
+		Run: actors.Typed(func(ctx context.Context, env actors.Env, args arguments) (string, error) {
+			if err := cmp.Or(badRules, args.check()); err != nil {
+				return "", err
+			}
+			return run(ctx, box, env, args)
+		}),
+	}
+}
+
+func (a arguments) check() error {
+	switch {
+	case strings.TrimSpace(a.Command) == "":
+		return errors.New("command is required")
+	case strings.Contains(a.Command, "\x00"):
+		return errors.New(`a command cannot hold a NUL byte; use printf '\0'`)
+	case len(a.Command) > maxCommand:
+		return fmt.Errorf("a command is at most %d bytes; write a script to a file and run that", maxCommand)
+	case a.Timeout < 0 || a.Timeout > maxTimeout:
+		return fmt.Errorf("timeout_seconds must be above 0 and at most %g", maxTimeout)
+	}
+	return nil
+}
+
+func run(ctx context.Context, box *sandbox.Sandbox, env actors.Env, args arguments) (string, error) {
+	var out output
+	timeout := cmp.Or(args.Timeout, defaultTimeout)
+	status, err := box.Run(ctx, env, sandbox.Command{Line: args.Command, Timeout: timeout.Duration(), Output: &out})
+	switch {
+	case errors.Is(err, sandbox.ErrTimeout):
+		return fmt.Sprintf("%s[timed out after %g seconds and was killed; timeout_seconds can be up to %g]", &out, timeout, maxTimeout), nil
+	case err != nil:
+		return "", fmt.Errorf("%s%w", &out, err)
+	}
+	return fmt.Sprintf("%s[exit status %d]", &out, status), nil
+}
