@@ -153,7 +153,7 @@ func (f field) word() string {
 	return strings.Trim(text, " \t\u00a0\"'“”‘’")
 }
 
-// list reads a YAML list or a comma string. A comma inside parentheses belongs to its pattern.
+// list reads a YAML list or a comma string.
 func (f field) list() ([]string, error) {
 	var bare []string
 	for line := range strings.Lines(f.text) {
@@ -162,7 +162,11 @@ func (f field) list() ([]string, error) {
 			bare = append(bare, strings.TrimPrefix(line, "- "))
 		}
 	}
-	text := strings.Join(bare, ",")
+	return SplitList(strings.Join(bare, ","))
+}
+
+// SplitList splits text at its commas. A comma inside parentheses belongs to its pattern.
+func SplitList(text string) ([]string, error) {
 	if inner, bracketed := strings.CutPrefix(text, "["); bracketed {
 		if text, bracketed = strings.CutSuffix(inner, "]"); !bracketed {
 			return nil, errors.New("the list has no closing ]")

@@ -47,12 +47,12 @@ type knownProvider struct{ name, baseURL, keyEnv, model string }
 
 // knownProviders need no section. With no default model, the first that has a key and a model is used.
 var knownProviders = []knownProvider{
-	{"anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "claude-sonnet-4-6"},
+	{"anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "claude-sonnet-5"},
 	{"openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.4"},
-	{"gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", "gemini-flash-latest"},
-	{"openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "anthropic/claude-sonnet-4.6"},
+	{"gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", "gemini-3.7-flash"},
+	{"openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "anthropic/claude-sonnet-5"},
 	{"deepseek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", "deepseek-v4-flash"},
-	{"moonshot", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY", "kimi-k2.5"},
+	{"moonshot", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY", "kimi-k2.6"},
 	{"groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"},
 	{"mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-large-latest"},
 	{"ollama", "http://localhost:11434/v1", "", ""},

@@ -29,13 +29,18 @@ func (c *Config) InitWorkspace() (made []string, err error) {
 	return made, err
 }
 
+// CheckNewAgent says why a new specialist cannot have that name.
+func (c *Config) CheckNewAgent(name string) error {
+	if d, err := c.Library().Find(name); err == nil && d.Source != BuiltIn {
+		return fmt.Errorf("%s already exists, in %s", d.Name, d.Source)
+	}
+	return checkName(name)
+}
+
 // CreateAgent writes a new specialist to the workspace and returns the path of its AGENT.md.
 func (c *Config) CreateAgent(name string, t Type, soul string) (string, error) {
-	if err := checkName(name); err != nil {
+	if err := c.CheckNewAgent(name); err != nil {
 		return "", err
-	}
-	if d, err := c.Library().Find(name); err == nil && d.Source != BuiltIn {
-		return "", fmt.Errorf("%s already exists, in %s", d.Name, d.Source)
 	}
 	head := struct {
 		Name        string    `yaml:"name"`

@@ -21,15 +21,11 @@ type Conversation struct {
 // Open reports whether the conversation has unfinished work.
 func (c Conversation) Open() bool { return c.Head > c.Settled }
 
-// Create adds a conversation, unless one has that name, and reports whether it did.
-func (s *Store) Create(ctx context.Context, c Conversation) (bool, error) {
-	result, err := s.db.ExecContext(ctx, `INSERT INTO conversations (name, project, origin, title, updated) VALUES (?, ?, ?, ?, ?)
+// Create adds a conversation, unless one has that name.
+func (s *Store) Create(ctx context.Context, c Conversation) error {
+	_, err := s.db.ExecContext(ctx, `INSERT INTO conversations (name, project, origin, title, updated) VALUES (?, ?, ?, ?, ?)
 		ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, time.Now().UnixMicro())
-	if err != nil {
-		return false, err
-	}
-	added, err := result.RowsAffected()
-	return added > 0, err
+	return err
 }
 
 // Conversations lists a project's conversations, or all if project is empty, the latest first.

@@ -18,7 +18,7 @@ const (
 	Rejected
 )
 
-// A ModelError is a failed model call. Its message is shown to people and journalled, so it holds no secret.
+// A ModelError is a failed model call. Its message names the model. It is shown to people and journalled, so it holds no secret.
 type ModelError struct {
 	Cause   Cause
 	Message string

@@ -100,7 +100,7 @@ func (r *retry) round(ctx context.Context) (time.Duration, error) {
 		if !ok || ctx.Err() != nil {
 			return 0, err
 		}
-		r.last = fmt.Errorf("%s: %w", model.Name(), err)
+		r.last = err
 		if failure.Cause == Rejected {
 			return 0, r.last
 		}
@@ -156,7 +156,7 @@ func (g *Guard) attempt(ctx context.Context, model config.Model, call Call) (err
 	}
 	err = errAbandoned
 	defer func() { done(err) }() // a probe that is never reported would keep the breaker half open for good
-	ctx, cancel := context.WithTimeoutCause(ctx, maxAttempt, &ModelError{Cause: Stalled, Message: "the reply took over 30 minutes"})
+	ctx, cancel := context.WithTimeoutCause(ctx, maxAttempt, &ModelError{Cause: Stalled, Message: model.Name() + ": the reply took over 30 minutes"})
 	defer cancel()
 	return call.Attempt(ctx, model)
 }

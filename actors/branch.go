@@ -1,0 +1,112 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/persistence"
+)
+
+// A Branch is a new conversation that starts from another's transcript.
+type Branch struct {
+	// Source is this project's latest conversation if empty.
+	Source, Name string
+	// Model and Agent lead the branch. Left empty, they are the source's.
+	Model, Agent string
+}
+
+// Branch copies a conversation as it stood after its lead's last reply. The copy has no tasks and has spent nothing.
+func (r *Runtime) Branch(ctx context.Context, b Branch) error {
+	source, err := r.latest(ctx, b.Source)
+	if err != nil {
+		return err
+	}
+	if err := r.inProject(source); err != nil {
+		return err
+	}
+	l, err := r.replay(ctx, source, source.Settled)
+	if err != nil {
+		return err
+	}
+	record, err := r.create(ctx, b.Name, "branch", "branch of "+source.Name)
+	if err != nil {
+		return err
+	}
+	choice := led{Model: cmp.Or(b.Model, l.led.Model), Agent: cmp.Or(b.Agent, l.led.Agent)}
+	if b.Agent != "" {
+		choice.Model = b.Model // otherwise the agent's own
+	}
+	return r.with(ctx, record, func(c *conversation) error {
+		lead, err := c.leadProfile(r.cfg.Library(), choice)
+		if err != nil {
+			return &UsageError{err}
+		}
+		var taken error
+		err = c.commit(func() {
+			if c.seq > 0 {
+				taken = misuse("there is already a conversation named %s", b.Name)
+				return
+			}
+			choice.Profile = c.define(lead)
+			c.addFor(0, leadID, choice)
+			c.addFor(0, leadID, branched{source.Name})
+			c.addFor(0, leadID, agent.Seeded{History: l.settledHistory()})
+		})
+		return errors.Join(err, taken)
+	})
+}
+
+// settledHistory folds the lead's events up to the end of its last finished turn.
+func (l *ledger) settledHistory() []agent.Message {
+	events := l.lead.pending
+	for len(l.open) > 0 && len(events) > 0 {
+		if ended, ok := events[len(events)-1].event.(agent.TurnEnded); ok && !ended.Retry {
+			break
+		}
+		if _, ok := events[len(events)-1].event.(agent.Seeded); ok {
+			break
+		}
+		events = events[:len(events)-1]
+	}
+	state := agent.NewState(agent.Brief{})
+	for _, e := range events {
+		state.Apply(e.seq, e.request, e.event)
+	}
+	return state.Transcript(maxChoreInput)
+}
+
+// MergeBranch has a model sum up what was said in a branch, and tells the lead of the conversation into, which is
+// the branch's source if empty. The summary is the ticket's result.
+func (r *Runtime) MergeBranch(ctx context.Context, name, into string) (Ticket, error) {
+	branch, err := r.find(ctx, name)
+	if err != nil {
+		return Ticket{}, err
+	}
+	l, err := r.replay(ctx, branch, branch.Settled)
+	switch {
+	case err != nil:
+		return Ticket{}, err
+	case l.source == "":
+		return Ticket{}, misuse("%s is not a branch", name)
+	case l.latest == nil:
+		return Ticket{}, misuse("nothing has been said in %s yet", name)
+	}
+	var target persistence.Conversation
+	if target, err = r.find(ctx, cmp.Or(into, l.source)); err != nil {
+		return Ticket{}, err
+	}
+	talk, _, err := r.talk(ctx, branch.ID, 0, l.seq, true)
+	if err != nil {
+		return Ticket{}, err
+	}
+	return r.proceed(ctx, target, r.cfg.Library(), Choices{}, func(c *conversation, lead *profile) (func() *request, error) {
+		return func() *request {
+			request := c.request(requested{Chore: true})
+			started := TaskStarted{Role: Homecoming, Text: "Summarize what was found and decided in this conversation:\n\n" + talk}
+			_, _ = c.spawn(c.lead, request, c.summaryProfile(lead.Model), started, nil) // no limit binds a chore
+			return request
+		}, nil
+	})
+}

@@ -1,0 +1,85 @@
+package actors
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/persistence"
+)
+
+// version is that of every payload. A field may be added freely; a change of meaning needs a new version.
+const version = 1
+
+// An entry is an event in its place in the journal.
+type entry struct {
+	seq, request int64
+	actor, node  string
+	time         time.Time
+	event        agent.Event
+}
+
+var decoders = map[string]func([]byte) (agent.Event, error){}
+
+func init() {
+	register[agent.Think]()
+	register[agent.Use]()
+	register[agent.Say]()
+	register[agent.Save]()
+	register[agent.Finish]()
+	register[agent.Heard]()
+	register[agent.Replied]()
+	register[agent.Began]()
+	register[agent.Returned]()
+	register[agent.Seeded]()
+	register[agent.TurnEnded]()
+	register[agent.Withdrawn]()
+	register[TaskStarted]()
+	register[TaskRestarted]()
+	register[TaskEnded]()
+	register[Message]()
+	register[Asked]()
+	register[Answered]()
+	register[Result]()
+	register[requested]()
+	register[*profile]()
+	register[led]()
+	register[branched]()
+	register[forkKept]()
+	register[forkMerged]()
+}
+
+func register[E agent.Event]() {
+	var zero E
+	decoders[zero.Type()] = func(payload []byte) (agent.Event, error) {
+		var event E
+		err := json.Unmarshal(payload, &event)
+		return event, err
+	}
+}
+
+func (e entry) encode() (persistence.Record, error) {
+	payload, err := json.MarshalWithOption(e.event, json.DisableHTMLEscape())
+	return persistence.Record{
+		Seq: e.seq, Actor: e.actor, Request: e.request, Type: e.event.Type(), Version: version, Time: e.time, Node: e.node, Payload: payload,
+	}, err
+}
+
+// read decodes a conversation's events, in order.
+func (r *Runtime) read(ctx context.Context, conversation int64, filter persistence.Filter, visit func(entry)) error {
+	return r.store.Read(ctx, conversation, filter, func(record persistence.Record) error {
+		decode := decoders[record.Type]
+		if decode == nil || record.Version > version {
+			return fmt.Errorf("event %d (%s, version %d) was written by a newer Aetheel: upgrade this one", record.Seq, record.Type, record.Version)
+		}
+		event, err := decode(record.Payload)
+		if err != nil {
+			return fmt.Errorf("event %d (%s): %w", record.Seq, record.Type, err)
+		}
+		visit(entry{record.Seq, record.Request, record.Actor, record.Node, record.Time, event})
+		return nil
+	})
+}

@@ -1,0 +1,121 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/aetheel/aetheel/persistence"
+)
+
+// grace is how long work that has been told to stop is waited for. A goroutine cannot be killed, so after that it
+// is left behind, where its ended stint keeps it from recording anything.
+const grace = 3 * time.Second
+
+// The consciousness is the root of a conversation's actors, and the lead's supervisor. It lives while the
+// conversation has work.
+type consciousness struct {
+	supervisor
+	stopped chan struct{}
+}
+
+func (m *consciousness) Receive(ctx actor.Context) {
+	if _, stopped := ctx.Message().(*actor.Stopped); stopped {
+		close(m.stopped)
+	}
+	m.supervisor.Receive(ctx)
+}
+
+// load claims a conversation and rebuilds it from its journal. It comes pinned, and not yet running.
+func (r *Runtime) load(ctx context.Context, id int64) (*conversation, error) {
+	log, err := r.store.Claim(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := r.replay(ctx, log.Conversation, log.Settled)
+	if err != nil {
+		log.Release()
+		return nil, err
+	}
+	c := &conversation{
+		rt: r, cfg: r.cfg, log: log, ledger: ledger, pins: 1, floor: make(chan struct{}, 1),
+		pool: pool{free: r.cfg.Subagents.MaxConcurrent}, defined: map[string]*profile{}, flushed: &commit{done: make(chan struct{})},
+	}
+	close(c.flushed.done)
+	c.ctx, c.stop = context.WithCancelCause(r.ctx)
+	for _, p := range c.profiles {
+		c.defined[p.key()] = p
+	}
+	for _, t := range c.order {
+		if t.ended == nil {
+			c.adopt(t)
+		}
+	}
+	return c, nil
+}
+
+// replay folds a journal. Up to the event numbered brief, it leaves out the steps that subagents took.
+func (r *Runtime) replay(ctx context.Context, conversation persistence.Conversation, brief int64) (*ledger, error) {
+	l := newLedger()
+	if brief > 0 {
+		outline := []string{TaskStarted{}.Type(), TaskEnded{}.Type(), Answered{}.Type()}
+		if err := r.read(ctx, conversation.ID, persistence.Filter{Until: brief, Actor: leadID, Types: outline}, l.apply); err != nil {
+			return nil, err
+		}
+		l.seq = brief
+	}
+	return l, r.read(ctx, conversation.ID, persistence.Filter{After: brief}, l.apply)
+}
+
+// run sets the conversation's agents going. It is called under the lock.
+func (c *conversation) run() {
+	if c.running {
+		return
+	}
+	c.running = true
+	c.begin(c.lead)
+	c.timeQuestions(c.lead)
+	for _, t := range c.order {
+		c.begin(t)
+		c.timeQuestions(t)
+	}
+}
+
+// live spawns the consciousness, and takes the conversation out of memory once it stops. It returns why it
+// stopped, unless that was in good order.
+func (c *conversation) live() error {
+	root := &consciousness{supervisor{c: c, t: c.lead}, make(chan struct{})}
+	pid := c.rt.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return root }))
+	<-c.ctx.Done()
+
+	c.mu.Lock() // the last time: from here on, locked refuses
+	for _, t := range c.tasks {
+		t.clock.Run(false)
+		for _, w := range t.waits {
+			w.close()
+		}
+	}
+	flushed, idle := c.flushed, len(c.open) == 0
+	c.mu.Unlock()
+
+	c.rt.system.Root.Stop(pid)
+	c.effects.Wait()
+	select {
+	case <-root.stopped:
+	case <-time.After(grace):
+		c.rt.log.Warn("an agent's Decide has not returned", "conversation", c.log.ID)
+	}
+	err := flushed.wait()
+	if fork := c.lead.fork; idle && err == nil && fork != nil {
+		if _, err := fork.Dissolve("kept"); err == nil {
+			fork.Forget()
+		}
+	}
+	c.log.Release()
+	if cause := context.Cause(c.ctx); err == nil && !errors.Is(cause, errUnloaded) {
+		return cause
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package actors
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
+)
+
+// maxMerge bounds a merge, which waits for any command that is running in its destination.
+const maxMerge = time.Hour
+
+// forkOf opens a task's fork, and those above it, unless they are open.
+func (c *conversation) forkOf(ctx context.Context, t *task) (fork Fork, err error) {
+	t.forking.Lock()
+	defer t.forking.Unlock()
+	if t.fork != nil {
+		return t.fork, nil
+	}
+	spec := ForkSpec{ID: t.Task, Agent: t.Agent, Project: c.log.Project, Strategy: t.Fork, Continues: t.Continues}
+	switch {
+	case t.isLead():
+		spec.ID, spec.Strategy = c.leadFork(), config.CopyOnWrite
+	case t.Reviews != "":
+		spec.Parent, err = c.rt.Forks.Kept(spec.Project, t.Reviews)
+	case t.Role == "": // the others work for the user, not for the lead
+		spec.Parent, err = c.forkOf(ctx, t.parent)
+	}
+	if err == nil {
+		err = c.locked(func() { spec.Written = t.wrote })
+	}
+	if err == nil {
+		fork, err = c.rt.Forks.Open(ctx, spec)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the fork: %w", err)
+	}
+	t.fork = fork
+	return fork, nil
+}
+
+func (c *conversation) leadFork() string { return fmt.Sprintf("t%d-lead", c.log.ID) }
+
+// openFork opens the worker's fork, and tells a task that takes up another's changes which of them conflict.
+func (w *worker) openFork(ctx context.Context) error {
+	fork, err := w.c.forkOf(ctx, w.t)
+	if err != nil || w.t.Continues == "" || len(fork.Unresolved()) == 0 {
+		return err
+	}
+	return w.do(func() {
+		if w.t.began.IsZero() {
+			w.c.add(w.t, agent.Heard{Genre: agent.Notice, Quiet: true, Text: "Your earlier changes now lie on top of the present files. " +
+				"These had a conflict; read them again and resolve any conflict markers: " + list(fork.Unresolved())})
+		}
+	})
+}
+
+// An outcome is what became of a fork's changes.
+type outcome struct {
+	Merge
+	// problem says why they were not merged, and kept names them.
+	problem string
+	kept    []string
+}
+
+// merge applies a fork's changes to its parent, with the user's approval where that is needed.
+func (c *conversation) merge(ctx context.Context, t *task, call int, fork Fork, out *outcome) {
+	ctx, cancel := context.WithTimeout(ctx, maxMerge)
+	defer cancel()
+	var options MergeOptions
+	err := c.locked(func() { options.Request = fmt.Sprintf("c%d-r%d", c.log.ID, t.request.id) })
+	if err == nil {
+		out.Merge, err = fork.Merge(ctx, options)
+	}
+	if err == nil && out.NeedsApproval != "" && len(out.Conflicts) == 0 {
+		q := Question{Tool: "Merge", Text: "merge the changes of " + t.Task, Reason: out.NeedsApproval}
+		if err = c.approve(ctx, t, call, q, nil); err == nil {
+			options.Approved = true
+			out.Merge, err = fork.Merge(ctx, options)
+		}
+	}
+	var conflicts []string
+	for _, conflict := range out.Conflicts {
+		conflicts = append(conflicts, fmt.Sprintf("%s (%s)", conflict.Path, conflict.Reason))
+	}
+	switch {
+	case err != nil:
+		out.problem, out.Files = "not merged: "+err.Error(), nil
+	case len(conflicts) > 0:
+		out.problem, out.Files = "merge conflict in "+list(conflicts), nil
+	}
+}
+
+// label is the status under which unmerged changes are kept.
+func (o *outcome) label() string {
+	if len(o.Conflicts) > 0 {
+		return "conflict"
+	}
+	return "unmerged"
+}
+
+// remarks tells a model what became of the changes, and what it can do about it.
+func (o *outcome) remarks(id string) string {
+	var parts []string
+	note := func(when bool, format string, args ...any) {
+		if when {
+			parts = append(parts, fmt.Sprintf(format, args...))
+		}
+	}
+	note(o.problem != "", "%s.", o.problem)
+	note(len(o.Files) > 0, "Merged: %s.", list(o.Files))
+	note(o.Branch != "", "Committed on the branch %s.", o.Branch)
+	note(len(o.LeftOut) > 0, "Left out, as git ignores them: %s.", list(o.LeftOut))
+	note(len(o.kept) > 0, "None of its changes were applied. They are kept in fork %s: %s. Read %q for a kept version.", id, list(o.kept), forkPrefix+id+"/<path>")
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,73 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/aetheel/aetheel/actors/agent"
+)
+
+// The engines that every runtime has.
+const (
+	nativeEngine = "native"
+	teamEngine   = "team"
+)
+
+// An Engine is a kind of agent, which a definition chooses with its engine key.
+type Engine struct {
+	Kind agent.Kind
+	// Tools are for this kind's own use. No model is offered them, and no rule binds them.
+	Tools []Tool
+}
+
+// Func makes an engine of a function from task to result. After a crash, a call that had not returned is made again.
+func Func(run func(ctx context.Context, env Env, task string) (string, error)) Engine {
+	type args struct{ Task string }
+	return Engine{Kind: funcKind{}, Tools: []Tool{{
+		ToolSpec: agent.ToolSpec{Name: "Run"}, Repeatable: true, Outside: true,
+		Timeout: math.MaxInt64, // the task's own deadline applies
+		Run:     Typed(func(ctx context.Context, env Env, a args) (string, error) { return run(ctx, env, a.Task) }),
+	}}}
+}
+
+type funcKind struct{}
+
+func (funcKind) Decide(s *agent.State) []agent.Decision {
+	switch call := s.Call("run"); {
+	case call == nil:
+		args, _ := json.Marshal(map[string]string{"task": s.Task})
+		return []agent.Decision{agent.Use{Name: "Run", Args: string(args), Label: "run"}}
+	case call.Failed:
+		return []agent.Decision{agent.Finish{Status: agent.Failed, Error: call.Text}}
+	case call.Done:
+		return []agent.Decision{agent.Finish{Status: agent.Done, Text: call.Text}}
+	}
+	return nil
+}
+
+// vet panics, and so faults the kind, if its decisions would corrupt the journal or the history.
+func (w *worker) vet(decisions []agent.Decision) {
+	thinking, calling := w.state.Thinking != 0, w.state.Pending > 0
+	for _, decision := range decisions {
+		var fault bool
+		switch d := decision.(type) {
+		case agent.Think:
+			fault, thinking = thinking || calling, true
+		case agent.Use:
+			calling = true
+		case agent.Save:
+			fault = len(d.Data) > 0 && !json.Valid(d.Data)
+		case agent.Finish:
+			fault = !slices.Contains([]agent.Status{agent.Done, agent.Failed, agent.TimedOut, agent.Cancelled}, d.Status)
+		case agent.Say:
+		default:
+			fault = true
+		}
+		if fault {
+			panic(fmt.Sprintf("Decide returned a bad %T: decisions are values, Think needs all calls done, Save valid JSON and Finish a status", decision))
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
+)
+
+// A kit is a profile made ready to run in this process: its kind, its models and its tools.
+type kit struct {
+	*profile
+	kind    agent.Kind
+	models  []config.Model // the first choice, then the fallbacks
+	noModel error
+	tools   map[string]*offer
+	specs   []agent.ToolSpec // what the model is offered
+	fixed   int              // bytes of prompt and tools
+}
+
+// An offer is a tool or a verb, with the rules that bind it.
+type offer struct {
+	Tool
+	verb    verb
+	rules   Rules
+	private bool
+}
+
+func (c *conversation) kit(p *profile) (*kit, error) {
+	p.equip.Do(func() {
+		engine, ok := c.rt.Engines[p.Engine]
+		if !ok {
+			p.kitErr = fmt.Errorf("the engine %q is not part of this program", p.Engine)
+			return
+		}
+		k := &kit{profile: p, kind: engine.Kind, tools: map[string]*offer{}, fixed: len(p.Prompt)}
+		k.findModels(c.cfg)
+		if !p.Mute {
+			c.equip(k, engine)
+		}
+		p.kit = k
+	})
+	return p.kit, p.kitErr
+}
+
+func (k *kit) findModels(cfg *config.Config) {
+	first, err := cfg.ResolveModel(k.Model)
+	if k.noModel = err; err != nil {
+		return
+	}
+	k.models = []config.Model{first}
+	for _, name := range cfg.Model.Fallback {
+		if m, err := cfg.ResolveModel(name); err == nil && m.Name() != first.Name() {
+			k.models = append(k.models, m)
+		}
+	}
+}
+
+func (c *conversation) equip(k *kit, engine Engine) {
+	own, free := Rules{Only: k.Tools, Deny: k.Deny}, Rules{Deny: k.Deny}
+	add := func(o *offer, rules Rules) {
+		if k.tools[o.Name] == nil && c.rt.Permits.Offers(o.Name, rules) && (!o.Writes || k.Fork != config.ReadOnly) {
+			o.rules, k.tools[o.Name], k.specs = rules, o, append(k.specs, o.ToolSpec)
+			k.fixed += len(o.Description) + len(o.Schema)
+		}
+	}
+	for _, tool := range engine.Tools {
+		k.tools[tool.Name] = &offer{Tool: tool, private: true}
+	}
+	tools := slices.Clone(c.rt.Tools)
+	for _, source := range c.rt.Sources {
+		tools = append(tools, source(c.ctx)...)
+	}
+	for _, tool := range append(tools, c.rememberTool()) {
+		add(&offer{Tool: tool}, own)
+	}
+	if c.canDelegate(k.profile) {
+		for _, o := range leadingVerbs() {
+			// The others come with Delegate, unless that is limited to some agents, which Team would get round.
+			if o.Name == "Delegate" || o.Name == "Team" && !slices.Contains(k.Tools, "Delegate") {
+				add(o, own)
+			} else {
+				add(o, free)
+			}
+		}
+		if k.Crowded {
+			add(findAgents(), free)
+		}
+		if k.Engine != nativeEngine {
+			k.tools["Merge"] = mergeHeld()
+			k.tools["Merge"].private = true
+		}
+	}
+	for _, o := range busVerbs() {
+		add(o, free)
+	}
+}
+
+func (c *conversation) canDelegate(p *profile) bool {
+	return p.Leaf == "" && !p.Mute && c.rt.Permits.Offers("Delegate", Rules{Only: p.Tools, Deny: p.Deny})
+}
+
+// lacks tells a model why it has no such tool.
+func (k *kit) lacks(name string) error {
+	switch {
+	case k.Leaf != "" && (name == "Delegate" || name == "Team"):
+		return errors.New(k.Leaf)
+	case k.Fork == config.ReadOnly && (name == "Write" || name == "Edit"):
+		return errors.New("your files are read-only: describe the change in your report instead")
+	}
+	var have []string
+	for _, spec := range k.specs {
+		have = append(have, spec.Name)
+	}
+	return fmt.Errorf("you have no tool %.60q: it does not exist, or is denied to you. Yours are: %s", name, list(have))
+}
+
+// room is how many bytes of results one step may add: about a third of the model's window.
+func (k *kit) room() int {
+	if len(k.models) == 0 {
+		return 128_000
+	}
+	return k.models[0].Window * 3 / 2
+}
+
+// estimate is a generous guess at a call's input, in tokens.
+func (k *kit) estimate(history []agent.Message) int {
+	size := k.fixed
+	for i := range history {
+		size += len(history[i].Text) + len(history[i].Opaque) + 16
+		for _, call := range history[i].Calls {
+			size += len(call.Args) + 64
+		}
+	}
+	return size / 3
+}

@@ -1,0 +1,184 @@
+package actors
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/aetheel/aetheel/actors/agent"
+)
+
+// leadID is the lead's name in the journal and on the bus.
+const leadID = "lead"
+
+// The ledger is the fold over all of a conversation's events: which tasks and requests there are, and who waits for
+// whom. It is pure, so the same code follows a live conversation and rebuilds a stopped one.
+type ledger struct {
+	seq      int64
+	lead     *task
+	tasks    map[string]*task
+	order    []*task // every subagent, as they started
+	profiles map[int64]*profile
+
+	requests map[int64]*request
+	open     []*request
+	latest   *request // the user's last
+	unread   []mail   // the messages that will wake the lead
+	ripe     []*wait  // waits that may be over
+
+	led     led
+	source  string // the conversation that this one branched from
+	granted []string
+	prompts int
+	places  map[Role]Place
+}
+
+// A task is one run of a subagent, or the lead's whole life.
+type task struct {
+	TaskStarted
+	profile  *profile
+	parent   *task
+	children []*task
+	live     int // children that have not ended
+	depth    int
+	request  *request // for the lead, that of its present turn
+
+	first, last     int64 // the numbers of its first event and of its end
+	began, finished time.Time
+	finish          *agent.Finish
+	finishSeq       int64
+	ended           *TaskEnded
+
+	waits   []*wait // what it waits for
+	waiters []*wait // who waits for it
+	read    int64   // when it last read its inbox
+	report  int64   // its report, in its parent's inbox
+	taken   bool    // a call has returned that report
+	urgent  bool    // it has unread mail that ends its waits
+	hops    int
+
+	said, doing string
+	asking      bool
+	responses   map[int]Response
+	crashes     []time.Time
+	usage       agent.Usage
+	ran         time.Duration
+	wrote       bool
+
+	// pending holds the events that its worker has yet to fold in.
+	pending []entry
+	life
+}
+
+func (t *task) isLead() bool { return t.parent == nil }
+
+// working reports whether the task can still act and be sent messages.
+func (t *task) working() bool { return t.ended == nil && (t.finish == nil || t.isLead()) }
+
+func newLedger() *ledger {
+	lead := &task{TaskStarted: TaskStarted{Task: leadID, Agent: leadID}, request: &request{}}
+	return &ledger{
+		lead: lead, tasks: map[string]*task{leadID: lead},
+		profiles: map[int64]*profile{}, requests: map[int64]*request{}, places: map[Role]Place{},
+	}
+}
+
+// apply folds one event in. Of a task that has ended, only the start and the end need be applied.
+func (l *ledger) apply(e entry) {
+	l.seq = e.seq
+	if started, ok := e.event.(TaskStarted); ok {
+		l.start(e, started)
+	}
+	t := l.tasks[e.actor]
+	if t.ended == nil {
+		t.pending = append(t.pending, e)
+	}
+	l.applyToTask(t, e)
+	l.applyToWaits(t, e)
+	l.applyToRequests(t, e)
+
+	switch event := e.event.(type) {
+	case *profile:
+		event.seq, l.profiles[e.seq] = e.seq, event
+	case led:
+		l.led, t.profile = event, l.profiles[event.Profile]
+	case branched:
+		l.source = event.Source
+	case Answered:
+		l.granted = slices.Concat(l.granted, event.Granted)
+	}
+}
+
+func (l *ledger) start(e entry, started TaskStarted) {
+	parent := l.lead
+	if started.Parent != "" {
+		parent = l.tasks[started.Parent]
+	}
+	t := &task{
+		TaskStarted: started, profile: l.profiles[started.Profile], parent: parent,
+		depth: parent.depth + 1, request: l.requests[e.request], first: e.seq,
+	}
+	if t.profile.Engine == teamEngine {
+		t.depth-- // a team only arranges its members
+	}
+	parent.children = append(parent.children, t)
+	parent.live++
+	l.tasks[t.Task], l.order = t, append(l.order, t)
+	if t.Place.Seq > 0 { // a failed chore is not tried again until its next time, but then reads from the old place
+		l.places[t.Role] = Place{l.places[t.Role].Seq, t.Place.Prompts}
+	}
+}
+
+func (l *ledger) applyToTask(t *task, e entry) {
+	switch event := e.event.(type) {
+	case agent.Think:
+		t.began, t.doing = cmp.Or(t.began, e.time), ""
+	case agent.Use:
+		t.began, t.doing = cmp.Or(t.began, e.time), event.Name
+	case agent.Replied:
+		t.usage.Add(event.Usage)
+		t.ran = event.Ran
+		if event.Message.Text != "" {
+			t.said = event.Message.Text
+		}
+		if calls := event.Message.Calls; len(calls) > 0 {
+			t.doing = calls[0].Name
+		}
+	case agent.Heard:
+		if t.hops = max(t.hops, event.Hops); event.Genre == agent.Prompt {
+			t.hops = 0
+		}
+	case agent.Returned:
+		t.wrote = t.wrote || event.Wrote
+	case Asked:
+		t.asking = true
+	case Answered:
+		if t.responses == nil {
+			t.responses = map[int]Response{}
+		}
+		t.asking, t.responses[event.Call] = false, event.Response
+	case TaskRestarted:
+		t.crashes = append(t.crashes, e.time)
+	case agent.Finish:
+		t.finish, t.finishSeq, t.finished, t.asking = &event, e.seq, e.time, false
+	case agent.TurnEnded:
+		t.finish, t.responses, t.crashes, t.wrote, t.doing = nil, nil, nil, false, ""
+	case TaskEnded:
+		t.ended, t.usage, t.last, t.pending = &event, event.Usage, e.seq, nil
+		t.parent.live--
+		t.parent.wrote = t.parent.wrote || event.Merged > 0 && t.Role == ""
+		if t.Place.Seq > 0 && event.Status == agent.Done {
+			l.places[t.Role] = t.Place
+		}
+	}
+}
+
+// descends reports whether t is below ancestor.
+func (t *task) descends(ancestor *task) bool {
+	for p := t.parent; p != nil; p = p.parent {
+		if p == ancestor {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,133 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/persistence"
+)
+
+const (
+	maxRemembered = 2000
+	// maxChoreInput bounds what one reflection or archival reads, and maxEntry each message in it.
+	maxChoreInput = 96 << 10
+	maxEntry      = 4 << 10
+)
+
+func (c *conversation) rememberTool() Tool {
+	return Tool{
+		ToolSpec: agent.ToolSpec{
+			Name: "Remember", Description: "Save one lasting fact or preference for your future prompts.",
+			Schema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}`),
+		},
+		Risk: func(env Env) string {
+			if env.Tainted {
+				return "this request has read outside text, and what is remembered reaches every later prompt"
+			}
+			return ""
+		},
+		Run: Typed(func(_ context.Context, env Env, args struct{ Text string }) (string, error) {
+			if strings.TrimSpace(args.Text) == "" || len(args.Text) > maxRemembered {
+				return "", fmt.Errorf("text must have 1 to %d bytes", maxRemembered)
+			}
+			file, err := c.cfg.Remember(env.Agent, args.Text)
+			if err != nil {
+				return "", err
+			}
+			return "Saved in " + file + ".", nil
+		}),
+	}
+}
+
+// startChores starts the reflection and the archival that are due, each as a request of its own. It is called under
+// the lock whenever a request ends, so one that a crash has missed is made up for.
+func (c *conversation) startChores() {
+	var due []Role
+	for role, every := range map[Role]int{Reflection: c.cfg.Subagents.ReflectEvery, Archival: c.cfg.Subagents.ArchiveEvery} {
+		if every > 0 && c.prompts-c.places[role].Prompts >= every {
+			due = append(due, role)
+		}
+	}
+	if len(due) == 0 || c.choring || !c.running {
+		return
+	}
+	c.choring = true
+	c.pins++
+	c.effects.Go(func() {
+		defer c.contain()
+		for _, role := range due {
+			if err := c.startChore(role); err != nil && c.ctx.Err() == nil {
+				c.rt.log.Error("cannot start a chore", "role", role, "error", err)
+			}
+		}
+		_ = c.do(func() { c.choring, c.pins = false, c.pins-1 })
+	})
+}
+
+func (c *conversation) startChore(role Role) error {
+	var from, to Place
+	var lead *profile
+	if err := c.commit(func() { from, to, lead = c.places[role], Place{c.seq, c.prompts}, c.lead.profile }); err != nil {
+		return err
+	}
+	d, err := c.cfg.Library().Find(string(role))
+	if err != nil {
+		return err
+	}
+	p, err := c.rt.resolve(d, lead.Model)
+	if err != nil {
+		return err
+	}
+	p.Fork, p.Mute, p.Prompt = config.ReadOnly, true, d.Prompt
+
+	talk, last, err := c.rt.talk(c.ctx, c.log.ID, from.Seq, to.Seq, role == Archival)
+	if err != nil {
+		return err
+	}
+	to.Seq = last
+	if role == Archival {
+		id, _ := c.cfg.Identity(&config.Definition{Name: config.General})
+		talk = "The previous digest:\n" + id.Digest + "\n\nThe entries since:\n" + talk
+	}
+	return c.do(func() {
+		_, _ = c.spawn(c.lead, c.request(requested{Chore: true}), p, TaskStarted{Role: role, Text: talk, Place: to}, nil)
+	})
+}
+
+// talk renders what the user and the lead said after one event, up to another, and returns the last event that it
+// covers. If there is too much, all entries are shortened alike; if even that is too much, the rest waits.
+func (r *Runtime) talk(ctx context.Context, conversation, after, until int64, withReports bool) (text string, last int64, err error) {
+	type line struct {
+		seq           int64
+		speaker, text string
+	}
+	var lines []line
+	err = r.read(ctx, conversation, persistence.Filter{After: after, Until: until, Actor: leadID}, func(e entry) {
+		switch event := e.event.(type) {
+		case agent.Say:
+			lines = append(lines, line{e.seq, "Lead", event.Text})
+		case agent.Heard:
+			if event.Genre == agent.Prompt {
+				lines = append(lines, line{e.seq, "User", event.Text})
+			} else if withReports && event.Genre == agent.Report {
+				lines = append(lines, line{e.seq, fmt.Sprintf("Report of %s (%s)", event.Agent, event.Status), event.Text + "\n" + event.Remarks})
+			}
+		}
+	})
+	if err != nil || len(lines) == 0 {
+		return "(Nothing was said.)", until, err
+	}
+	var all strings.Builder
+	each := min(max(maxChoreInput/len(lines)-64, 200), maxEntry)
+	for i, l := range lines {
+		if all.Len() > maxChoreInput {
+			return all.String(), lines[i-1].seq, nil
+		}
+		fmt.Fprintf(&all, "%s: %s\n\n", l.speaker, excerpt(strings.TrimSpace(l.text), each))
+	}
+	return all.String(), until, nil
+}

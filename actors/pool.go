@@ -1,0 +1,83 @@
+package actors
+
+import (
+	"context"
+
+	"github.com/aetheel/aetheel/supervision"
+)
+
+// The pool shares a conversation's slots among its subagents, first come first served. A task has a slot while it
+// has work in hand, and its clock runs for just as long. The conversation's lock guards it.
+type pool struct {
+	free  int
+	queue []ticket
+}
+
+type ticket struct {
+	stint  *stint
+	seated chan struct{}
+}
+
+// A stint is one incarnation of an agent: from a start or restart until it crashes or finishes. Effects carry the
+// stint that started them, and can record nothing once it has ended.
+type stint struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	clock  *supervision.Clock
+	// exempt agents, the lead and the runtime's chores, need no slot.
+	exempt bool
+	// users counts the effects that need the slot. They share one.
+	users  int
+	holds  bool
+	seated chan struct{}
+}
+
+func (s *stint) live() bool { return s != nil && s.ctx.Err() == nil }
+
+// join returns a channel that is closed once the stint has its slot. Each join is followed by a leave.
+func (p *pool) join(s *stint) <-chan struct{} {
+	if s.users++; s.users == 1 && s.live() {
+		s.seated = make(chan struct{})
+		if s.clock.Run(s.exempt); s.exempt {
+			close(s.seated)
+		} else {
+			p.queue = append(p.queue, ticket{s, s.seated})
+			p.serve()
+		}
+	}
+	return s.seated
+}
+
+func (p *pool) leave(s *stint) {
+	if s.users--; s.users == 0 && s.live() {
+		p.vacate(s)
+	}
+}
+
+// end cancels a stint's effects and frees its slot.
+func (p *pool) end(s *stint) {
+	if s.live() {
+		s.cancel()
+		p.vacate(s)
+	}
+}
+
+func (p *pool) vacate(s *stint) {
+	s.clock.Run(false)
+	if s.seated = nil; s.holds {
+		s.holds = false
+		p.free++
+		p.serve()
+	}
+}
+
+func (p *pool) serve() {
+	for ; p.free > 0 && len(p.queue) > 0; p.queue = p.queue[1:] {
+		if next := p.queue[0]; next.stint.seated == next.seated { // otherwise it has left the queue
+			p.free--
+			next.stint.holds = true
+			next.stint.clock.Run(true)
+			close(next.seated)
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package actors
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/aetheel/aetheel/config"
+)
+
+// A profile is a definition with every setting resolved. It is journalled once per conversation, and shared by the
+// tasks that have it, so a task resumes as it began whatever has become of the files that defined it.
+type profile struct {
+	Agent       string `json:"agent"`
+	Engine      string `json:"engine"`
+	Prompt      string `json:"prompt,omitempty"`
+	Model       string `json:"model"`
+	ModelSource string `json:"model_source"`
+	// Tools is nil if the definition leaves it out.
+	Tools    []string `json:"tools"`
+	Deny     []string `json:"deny,omitempty"`
+	AskFirst []string `json:"ask_first,omitempty"`
+	Channels []string `json:"channels"`
+	// Leaf, unless empty, says why the agent may not delegate.
+	Leaf string `json:"leaf,omitempty"`
+	// Crowded says that the prompt does not describe every agent.
+	Crowded bool `json:"crowded,omitempty"`
+	// Mute agents have no tools at all, not even the bus.
+	Mute        bool               `json:"mute,omitempty"`
+	Fork        config.Strategy    `json:"fork"`
+	Integration config.Integration `json:"integration,omitempty"`
+	Timeout     config.Seconds     `json:"timeout_seconds"`
+	MaxTurns    int                `json:"max_turns"`
+	MaxRestarts int                `json:"max_restarts"`
+	Sandbox     config.Sandbox     `json:"sandbox"`
+
+	seq    int64
+	equip  sync.Once
+	kit    *kit
+	kitErr error
+}
+
+func (p *profile) key() string {
+	key, _ := json.Marshal(p) // plain data
+	return string(key)
+}
+
+// define journals a profile, unless one like it is there, and returns its number.
+func (c *conversation) define(p *profile) int64 {
+	if p.seq == 0 {
+		key := p.key()
+		if c.defined[key] == nil {
+			c.defined[key] = p
+			c.addFor(0, leadID, p)
+		}
+		p.seq = c.defined[key].seq
+	}
+	return p.seq
+}
+
+// A wish is what a Delegate call asks for. The definition goes before it.
+type wish struct {
+	agent       string
+	fork        config.Strategy
+	integration config.Integration
+}
+
+// childProfile resolves a subagent at the given depth, or says why there can be none.
+func (c *conversation) childProfile(library *config.Library, parent *profile, depth int, want wish) (*profile, error) {
+	if why := c.leaf(depth - 1); why != "" {
+		return nil, errors.New(why)
+	}
+	d, err := library.Find(cmp.Or(want.agent, config.General))
+	if err != nil {
+		return nil, err
+	}
+	p, err := c.rt.resolve(d, parent.Model)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot run: %w", d.Name, err)
+	}
+	p.Fork = cmp.Or(d.Strategy(), want.fork, c.cfg.Subagents.ForkStrategy)
+	if want.fork == config.ReadOnly || parent.Fork == config.ReadOnly {
+		p.Fork = config.ReadOnly
+	}
+	p.Integration, p.Leaf = cmp.Or(d.Integration, want.integration, config.Append), c.leaf(depth)
+	return p, c.writePrompt(p, d, library, subagentCharter(p))
+}
+
+// leaf says why an agent at that depth may not delegate, if it may not.
+func (c *conversation) leaf(depth int) string {
+	switch s := c.cfg.Subagents; {
+	case !s.Enabled:
+		return "subagents are turned off (subagents.enabled)"
+	case depth >= s.MaxDepth:
+		return fmt.Sprintf("you are at the limit of %d levels of subagents (subagents.max_depth): do the work yourself", s.MaxDepth)
+	}
+	return ""
+}
+
+// leadProfile resolves the lead: the general type, unless the user chose another agent or model.
+func (c *conversation) leadProfile(library *config.Library, choice led) (*profile, error) {
+	d := &config.Definition{Name: config.General}
+	if choice.Agent != "" {
+		found, err := library.Find(choice.Agent)
+		if err != nil {
+			return nil, err
+		}
+		d = new(*found)
+	}
+	d.Model = cmp.Or(choice.Model, d.Model)
+	p, err := c.rt.resolve(d, "")
+	if err != nil {
+		return nil, err
+	}
+	if p.Engine != nativeEngine {
+		return nil, fmt.Errorf("%s cannot lead: only a native agent can", d.Name)
+	}
+	if p.Fork, p.Leaf = config.CopyOnWrite, c.leaf(0); d.ForkStrategy == config.ReadOnly {
+		p.Fork = config.ReadOnly
+	}
+	return p, c.writePrompt(p, d, library, leadCharter)
+}
+
+// resolve settles what does not depend on the call. An engine or a model that is not set up is an error, never a
+// silent switch.
+func (r *Runtime) resolve(d *config.Definition, parentModel string) (*profile, error) {
+	cfg := r.cfg
+	p := &profile{
+		Agent: d.Name, Engine: cmp.Or(strings.ToLower(d.Engine), nativeEngine),
+		Tools: d.Tools, Deny: d.DisallowedTools, AskFirst: d.AskFirst, Channels: d.Channels,
+		Timeout: cmp.Or(d.Timeout, cfg.Subagents.Timeout), MaxTurns: cmp.Or(d.MaxTurns, cfg.Subagents.MaxTurns),
+		MaxRestarts: *cmp.Or(d.MaxRestarts, &cfg.Supervision.MaxRestarts), Sandbox: cfg.SandboxFor(d.Type),
+	}
+	if _, ok := r.Engines[p.Engine]; !ok || p.Engine == teamEngine {
+		return nil, fmt.Errorf(`the engine %q is not part of this program: set engine = "native" under [subagents.types.%q]`, d.Engine, d.Name)
+	}
+	name := d.Model
+	switch {
+	case name != "" && !cfg.Inherits(name):
+		p.ModelSource = "named for the agent"
+	case parentModel != "" && (name != "" || cfg.Subagents.InheritModel):
+		name, p.ModelSource = parentModel, "inherited"
+	default:
+		name, p.ModelSource = "", "default"
+	}
+	model, err := cfg.ResolveModel(name)
+	if err == nil {
+		p.Model = model.Name()
+	} else if d.Model == "" && p.Engine != nativeEngine { // it may never call one
+		return p, nil
+	}
+	return p, err
+}
+
+// Check returns the model that an agent would get under the default lead, or why it could not run.
+func (r *Runtime) Check(d *config.Definition) (model string, err error) {
+	p, err := r.resolve(d, r.cfg.DefaultModel())
+	if err != nil {
+		return "", err
+	}
+	return p.Model, nil
+}
+
+func (c *conversation) summaryProfile(model string) *profile {
+	return &profile{
+		Agent: string(Summary), Engine: nativeEngine, Prompt: summaryPrompt, Model: model, ModelSource: "inherited", Mute: true,
+		Fork: config.ReadOnly, Timeout: c.cfg.Subagents.Timeout, MaxTurns: 3, MaxRestarts: c.cfg.Supervision.MaxRestarts,
+	}
+}

@@ -1,0 +1,246 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/persistence"
+)
+
+// A worker is the restartable half of an agent. It folds the agent's events, asks its kind what to add, and starts
+// an effect for whatever the state shows to be open. It never blocks its mailbox.
+type worker struct {
+	c     *conversation
+	t     *task
+	stint *stint
+	*mind
+
+	kit       *kit
+	preparing bool
+	thought   int64 // the Think whose effect has been started
+	next      int   // the first call that has not been started
+	calling   int   // effects that run calls
+	exclusive bool  // one of them must run alone
+}
+
+// A mind is what the lead keeps from turn to turn, and what a crash destroys.
+type mind struct {
+	state *agent.State
+	// chat holds the history as it was last sent.
+	chat    Chat
+	chatKey chatKey
+}
+
+// effectEnded tells a worker that one of its effects has returned. then runs on the worker.
+type effectEnded struct{ then func() }
+
+func (w *worker) Receive(ctx actor.Context) {
+	defer func() {
+		if value := recover(); value != nil {
+			panic(caught(value)) // Proto.Actor would drop the stack
+		}
+	}()
+	switch m := ctx.Message().(type) {
+	case *actor.Started:
+		w.prepare()
+		w.rest()
+	case hint:
+		w.turn()
+	case effectEnded:
+		m.then()
+		w.turn()
+		w.rest() // only now, so that the slot passes from one step to the next
+	}
+}
+
+// start runs work on a goroutine of its own, once the task has a slot, and then runs then on the worker.
+// An error from work fails the task, and a panic is the worker's.
+func (w *worker) start(work func(context.Context) error, then func()) {
+	c, t, ctx := w.c, w.t, w.stint.ctx
+	_ = c.locked(func() {
+		if !w.stint.live() {
+			return
+		}
+		seated, self := c.pool.join(w.stint), t.worker
+		t.effects++
+		c.effects.Go(func() {
+			defer func() {
+				if value := recover(); value != nil {
+					reason := caught(value)
+					then = func() { panic(reason) }
+				}
+				_ = c.locked(func() { t.effects-- })
+				if ctx.Err() == nil {
+					c.rt.system.Root.Send(self, effectEnded{then})
+				}
+			}()
+			select {
+			case <-seated:
+			case <-ctx.Done():
+				return
+			}
+			if err := work(ctx); err != nil {
+				_ = w.do(func() { c.finish(t, agent.Finish{Status: agent.Failed, Error: err.Error()}) })
+			}
+		})
+	})
+}
+
+// rest gives up one claim on the slot. An agent that then waits for nothing in particular is on the clock.
+func (w *worker) rest() {
+	_ = w.c.locked(func() {
+		w.c.pool.leave(w.stint)
+		w.timeIdleness()
+	})
+}
+
+func (w *worker) timeIdleness() {
+	if w.stint.live() && w.stint.users == 0 {
+		w.t.clock.Run(w.t.live == 0 && len(w.t.waits) == 0)
+	}
+}
+
+// do is conversation.do, unless the stint has ended.
+func (w *worker) do(f func()) error { return w.fenced(w.c.do, f) }
+
+// commit is conversation.commit, unless the stint has ended.
+func (w *worker) commit(f func()) error { return w.fenced(w.c.commit, f) }
+
+// record adds an effect's outcome. The worker's next turn commits it together with what the kind decides next.
+func (w *worker) record(outcome agent.Event) error {
+	return w.fenced(w.c.locked, func() { w.c.add(w.t, outcome) })
+}
+
+func (w *worker) fenced(run func(func()) error, f func()) error {
+	var ended error
+	err := run(func() {
+		if ended = w.stint.ctx.Err(); ended == nil {
+			f()
+		}
+	})
+	return errors.Join(err, ended)
+}
+
+// prepare gathers what the agent needs and the mailbox must not wait for: its state, its fork and its tools.
+func (w *worker) prepare() {
+	c, t, state := w.c, w.t, w.state
+	var ready *kit
+	w.preparing = true
+	w.start(func(ctx context.Context) (err error) {
+		var p *profile
+		var replayTo int64
+		// What an earlier stint started must have stopped, or two commands could share the fork.
+		if err := c.await(ctx, func() bool { p, replayTo = t.profile, t.replayTo; return t.effects == 1 }); err != nil {
+			return err
+		}
+		if ready, err = c.kit(p); err != nil {
+			return err
+		}
+		if state == nil {
+			if state, err = c.recall(ctx, t, replayTo); err != nil {
+				return err
+			}
+		}
+		return w.openFork(ctx)
+	}, func() {
+		w.state, w.kit, w.preparing = state, ready, false
+		state.CanDelegate, state.MaxTurns, state.RepeatLimit = ready.tools["Delegate"] != nil, ready.MaxTurns, c.cfg.Supervision.RepeatLimit
+	})
+}
+
+// recall folds a task's events, up to the one numbered until, from the journal.
+func (c *conversation) recall(ctx context.Context, t *task, until int64) (*agent.State, error) {
+	state := agent.NewState(agent.Brief{ID: t.Task, Agent: t.Agent, Task: t.Text, Args: t.Args, Lead: t.isLead()})
+	if until == 0 {
+		return state, nil
+	}
+	if err := c.commit(func() {}); err != nil {
+		return nil, err
+	}
+	return state, c.rt.read(ctx, c.log.ID, persistence.Filter{After: t.first, Until: until, Actor: t.Task}, func(e entry) {
+		state.Apply(e.seq, e.request, e.event)
+	})
+}
+
+// maxRounds stops a kind that decides without end and never waits for anything.
+const maxRounds = 1000
+
+// turn brings the state up to date and lets the kind decide, until it has nothing to add.
+func (w *worker) turn() {
+	if w.preparing {
+		return
+	}
+	c, t := w.c, w.t
+	var decisions []agent.Decision
+	for round, fresh := 0, false; ; fresh = true {
+		var entries []entry
+		var stale bool
+		run := c.do
+		if !fresh { // an outcome that was just recorded waits for its decision
+			run = c.locked
+		}
+		err := w.fenced(run, func() {
+			if stale = t.profile != w.kit.profile; stale {
+				return
+			}
+			if len(t.pending) == 0 { // otherwise the kind decided without having seen everything
+				w.propose(decisions)
+				round += min(len(decisions), 1)
+			}
+			entries, t.pending = t.pending, nil
+			t.woken = !fresh || len(entries) > 0
+			w.timeIdleness()
+		})
+		switch {
+		case err != nil:
+			return
+		case stale:
+			w.prepare()
+			return
+		case fresh && len(entries) == 0:
+			w.act()
+			return
+		case round > maxRounds:
+			panic(fmt.Sprintf("Decide returned something %d times in a row", maxRounds))
+		}
+		for _, e := range entries {
+			w.state.Apply(e.seq, e.request, e.event)
+		}
+		if !w.stint.live() {
+			return
+		}
+		decisions = w.kit.kind.Decide(w.state)
+		w.vet(decisions)
+	}
+}
+
+// propose records a kind's decisions.
+func (w *worker) propose(decisions []agent.Decision) {
+	for _, decision := range decisions {
+		switch d := decision.(type) {
+		case agent.Think:
+			d.Room = w.kit.room()
+			w.c.add(w.t, d)
+		case agent.Say:
+			w.c.say(w.t, d.Text)
+		case agent.Finish:
+			w.c.finish(w.t, d)
+			return
+		default:
+			w.c.add(w.t, d)
+		}
+	}
+}
+
+// act starts the effects that are open and not yet running.
+func (w *worker) act() {
+	if s := w.state; s.Thinking != 0 && s.Thinking != w.thought {
+		w.thought = s.Thinking
+		w.think()
+	}
+	w.runCalls()
+}

@@ -1,0 +1,133 @@
+// Package aetheel runs teams of LLM agents as supervised actors that survive any crash.
+//
+//	cfg := config.Default()
+//	cfg.Home, cfg.Model.Default = home, "ollama/qwen3"
+//	rt, err := aetheel.Start(ctx, cfg)
+//	...
+//	defer rt.Close()
+//	result, err := rt.Run(ctx, aetheel.Prompt{Text: "Review every Go file here, one subagent per file."})
+//
+// This package only wires the parts together. [actors.Runtime] has the methods.
+package aetheel
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork"
+	"github.com/aetheel/aetheel/internal/model"
+	"github.com/aetheel/aetheel/internal/tools/bash"
+	"github.com/aetheel/aetheel/internal/tools/files"
+	"github.com/aetheel/aetheel/internal/tools/mcp"
+	"github.com/aetheel/aetheel/internal/tools/permit"
+	"github.com/aetheel/aetheel/internal/tools/web"
+	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/persistence/sqlite"
+)
+
+type (
+	// A Prompt is one message from the user.
+	Prompt = actors.Prompt
+	// A Result is how a request ended.
+	Result = actors.Result
+)
+
+// A Runtime runs conversations in one project.
+type Runtime struct {
+	*actors.Runtime
+	// Forks lists, shows, merges and drops the changes that tasks have left, and undoes merges.
+	Forks *fork.Store
+
+	store   *persistence.Store
+	models  *model.Client
+	servers *mcp.Servers
+}
+
+type options struct {
+	actors.Parts
+	log hclog.Logger
+}
+
+// An Option adds to a runtime.
+type Option func(*options)
+
+// WithTool offers a tool to every agent whose definition allows it. It replaces a built-in one of the same name.
+func WithTool(tool actors.Tool) Option {
+	return func(o *options) { o.Tools = append(o.Tools, tool) }
+}
+
+// WithEngine registers a kind of agent, for definitions that say "engine: name".
+func WithEngine(name string, engine actors.Engine) Option {
+	return func(o *options) { o.Engines[strings.ToLower(name)] = engine }
+}
+
+// WithUser says who is asked for approvals and answers. Without one, approvals are refused.
+func WithUser(user actors.User) Option { return func(o *options) { o.User = user } }
+
+// WithLogger replaces the log file that [log] names.
+func WithLogger(log hclog.Logger) Option { return func(o *options) { o.log = log } }
+
+// Start opens the journal in cfg.Home. It reads the user's home and environment only as far as cfg says, so a
+// Config from [config.Default] cannot spend money by accident. ctx bounds the start alone.
+func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, error) {
+	if err := cfg.Prepare(); err != nil {
+		return nil, &actors.UsageError{Err: err}
+	}
+	o := options{Parts: actors.Parts{Engines: map[string]actors.Engine{}}, log: newLogger(cfg)}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	policy, err := permit.New(cfg)
+	if err != nil {
+		return nil, &actors.UsageError{Err: err}
+	}
+	store, err := sqlite.Open(ctx, cfg.Home)
+	if err != nil {
+		return nil, err
+	}
+	rt := &Runtime{Forks: fork.New(cfg.Home, policy.Hidden), store: store, models: model.New(cfg), servers: mcp.New(cfg, o.log)}
+	o.Models, o.Forks, o.Permits = rt.models, rt.Forks, policy
+	o.Tools = slices.Concat(o.Tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))
+	o.Sources = []actors.ToolSource{rt.servers.Tools}
+	rt.Runtime = actors.New(cfg, store, o.log, o.Parts)
+	return rt, nil
+}
+
+// Problems says why any MCP server that was needed is unavailable.
+func (rt *Runtime) Problems() []error { return rt.servers.Problems() }
+
+// Close stops all work, leaves it resumable, and frees everything that Start took.
+func (rt *Runtime) Close() error {
+	rt.Runtime.Close()
+	rt.servers.Close()
+	rt.models.Close()
+	return errors.Join(rt.Forks.Close(), rt.store.Close(), rt.Forks.Sweep())
+}
+
+func newLogger(cfg *config.Config) hclog.Logger {
+	path := cfg.Log.File
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(cfg.Home, path)
+	}
+	return hclog.New(&hclog.LoggerOptions{Name: "aetheel", Level: hclog.LevelFromString(cfg.Log.Level), Output: logFile(path)})
+}
+
+// A logFile is opened for each line, since most runs log nothing and several processes may share it.
+type logFile string
+
+func (path logFile) Write(line []byte) (int, error) {
+	f, err := os.OpenFile(string(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	return f.Write(line)
+}

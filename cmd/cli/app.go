@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aetheel/aetheel"
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/cmd/internal/command"
+	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/model"
+)
+
+// An app is one run of the program.
+type app struct {
+	options []aetheel.Option
+	screen  *screen
+	parsed  bool // the command line made sense
+	scratch bool // the home is thrown away, so there is no later command to suggest
+
+	project, configFile, conversation, model string
+	yes, json, latest                        bool
+	parallel                                 int
+	maxUSD                                   float64
+}
+
+// workFlags are those of every command that makes model calls.
+func (a *app) workFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&a.model, "model", "", "the lead's provider/model, which subagents inherit")
+	flags.IntVar(&a.parallel, "parallel", 0, "subagents at once (default: subagents.max_concurrent)")
+	flags.Float64Var(&a.maxUSD, "max-usd", 0, "the cap on a request's cost; 0 lifts it (default: budget.request_usd)")
+}
+
+func (a *app) jsonFlag(cmd *cobra.Command) { cmd.Flags().BoolVar(&a.json, "json", false, "print JSON") }
+
+func (a *app) continueFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.latest, "continue", false, "go on with this project's latest conversation")
+}
+
+func (a *app) load() (*config.Config, error) {
+	cfg, err := config.Load(config.Source{Project: a.project, File: a.configFile, Getenv: os.Getenv})
+	if err != nil {
+		return nil, &actors.UsageError{Err: err}
+	}
+	return cfg, nil
+}
+
+// configure loads the settings for a command. One that works offers to trust the project, and finds its model.
+func (a *app) configure(cmd *cobra.Command, works bool) (*config.Config, error) {
+	cfg, err := a.load()
+	if err != nil {
+		return nil, err
+	}
+	if len(cfg.Withheld) > 0 {
+		if cfg, err = a.offerTrust(cmd.Context(), cfg, works); err != nil {
+			return nil, err
+		}
+	}
+	if !works {
+		return cfg, nil
+	}
+	if cmd.Flags().Changed("parallel") {
+		if cfg.Subagents.MaxConcurrent = a.parallel; a.parallel < 1 {
+			return nil, misuse("--parallel must be at least 1")
+		}
+	}
+	for _, problem := range cfg.Library().Problems {
+		a.screen.note("skipped " + problem.Error())
+	}
+	if a.model != "" && cfg.DefaultModel() == "" { // so that bare model names have a provider
+		cfg.Model.Default = a.model
+	}
+	if cfg.DefaultModel() == "" {
+		ollama, _ := cfg.ResolveProvider("ollama")
+		if id := model.LocalModel(cmd.Context(), ollama.BaseURL); id != "" {
+			cfg.Model.Default = "ollama/" + id
+		}
+	}
+	return cfg, nil
+}
+
+func (a *app) offerTrust(ctx context.Context, cfg *config.Config, ask bool) (*config.Config, error) {
+	a.screen.note("this project's aetheel.toml has settings that need your trust: " + strings.Join(cfg.Withheld, ", "))
+	if ask && a.screen.interactive {
+		answer, err := a.screen.readLine(ctx, "Trust this project? [y/N] ")
+		if answer = strings.ToLower(answer); err == nil && (answer == "y" || answer == "yes") {
+			if err := cfg.Trust(); err != nil {
+				return nil, err
+			}
+			return a.load()
+		}
+	}
+	a.screen.note("they are left out; read the file, then allow them with: aetheel trust")
+	return cfg, ctx.Err()
+}
+
+// withSession starts a runtime, calls f, and closes the runtime. person is who can be asked, if anybody.
+func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f func(context.Context, *command.Session) error) error {
+	ctx := cmd.Context()
+	cfg, err := a.configure(cmd, works)
+	if err != nil {
+		return err
+	}
+	s := &command.Session{Config: cfg, Conversation: a.conversation, Choices: actors.Choices{Model: a.model}, User: a.user(person)}
+	if cmd.Flags().Changed("max-usd") {
+		if s.Choices.MaxUSD = &a.maxUSD; !(a.maxUSD >= 0 && a.maxUSD < 1e12) {
+			return misuse("--max-usd must be an amount of dollars, or 0 to lift the cap")
+		}
+	}
+	if s.Runtime, err = aetheel.Start(ctx, cfg, slices.Concat([]aetheel.Option{aetheel.WithUser(s.User)}, a.options)...); err != nil {
+		return err
+	}
+	if err = a.pickLatest(ctx, s); err == nil {
+		err = f(ctx, s)
+	}
+	if closing := s.Runtime.Close(); closing != nil {
+		a.screen.note(closing.Error())
+	}
+	return err
+}
+
+func (a *app) pickLatest(ctx context.Context, s *command.Session) error {
+	if !a.latest {
+		return nil
+	}
+	conversations, err := s.Runtime.Conversations(ctx, false)
+	switch {
+	case err != nil:
+		return err
+	case s.Conversation != "":
+		return misuse("give either -c or --continue")
+	case len(conversations) == 0:
+		return misuse("there is no conversation in %s to continue", s.Config.Project)
+	}
+	s.Conversation = conversations[0].Name
+	return nil
+}
+
+// user adds --yes to whoever can be asked.
+func (a *app) user(person actors.User) actors.User {
+	if !a.yes {
+		return person
+	}
+	return func(ctx context.Context, q actors.Question) (actors.Response, error) {
+		switch {
+		case q.Tool != "":
+			return actors.Response{Verdict: actors.Once}, nil
+		case person == nil:
+			return actors.Response{}, errors.New("there is nobody to ask")
+		}
+		return person(ctx, q)
+	}
+}
+
+// piped returns standard input, unless that is a terminal or a device.
+func (a *app) piped(ctx context.Context) (string, error) {
+	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
+		return "", nil
+	}
+	defer time.AfterFunc(2*time.Second, func() { a.screen.note("waiting for piped input to end; </dev/null skips it") }).Stop()
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(os.Stdin, actors.MaxPrompt+1))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return "", fmt.Errorf("read piped input: %w", err)
+		}
+		return string(data), nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aetheel/aetheel/cmd/internal/command"
+)
+
+// addTable gives the terminal the commands that it shares with the chat.
+func (a *app) addTable(root *cobra.Command) {
+	groups := map[string]string{"team": "List, add and run specialists", "fork": "Look at and merge the changes that tasks have left"}
+	parents := map[string]*cobra.Command{}
+	for _, c := range command.Table() {
+		group, _, nested := strings.Cut(c.Name, " ")
+		cmd := a.tableCommand(c)
+		if !nested {
+			parents[group] = cmd
+			root.AddCommand(cmd)
+			continue
+		}
+		if parents[group] == nil {
+			parents[group] = &cobra.Command{
+				Use: group, Short: groups[group], Args: cobra.NoArgs,
+				RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+			}
+			root.AddCommand(parents[group])
+		}
+		cmd.Use = strings.TrimPrefix(cmd.Use, group+" ")
+		parents[group].AddCommand(cmd)
+	}
+}
+
+func (a *app) tableCommand(c command.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: c.Usage(), Short: c.Summary, Args: cobra.ArbitraryArgs}
+	for _, f := range c.Flags {
+		if f.Switch {
+			cmd.Flags().Bool(f.Name, false, f.Usage)
+		} else {
+			cmd.Flags().String(f.Name, "", f.Usage)
+		}
+	}
+	if c.Starts {
+		a.workFlags(cmd)
+	}
+	if c.Starts || c.Reports {
+		a.jsonFlag(cmd)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		flags := map[string]string{}
+		for _, f := range c.Flags {
+			if flag := cmd.Flags().Lookup(f.Name); flag.Changed {
+				flags[f.Name] = flag.Value.String()
+			}
+		}
+		return a.withSession(cmd, c.Starts, a.screen.user(), func(ctx context.Context, s *command.Session) (err error) {
+			if c.Starts && strings.HasSuffix(c.Args, "...") {
+				if s.Attachment, err = a.piped(ctx); err != nil {
+					return err
+				}
+			}
+			out, err := c.Call(ctx, s, args, flags)
+			for _, warning := range out.Warnings {
+				a.screen.note(warning)
+			}
+			switch {
+			case err != nil:
+				return err
+			case out.Ticket != nil:
+				return a.follow(ctx, s.Runtime, *out.Ticket)
+			case a.json:
+				return json.NewEncoder(os.Stdout).Encode(out.Report)
+			}
+			return a.screen.print(out.Text)
+		})
+	}
+	return cmd
+}

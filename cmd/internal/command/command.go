@@ -1,0 +1,109 @@
+// Package command is the one table of commands behind the terminal and the chat.
+package command
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/aetheel/aetheel"
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/config"
+)
+
+// A Command is one row of the table.
+type Command struct {
+	// Name is one or two words. Args names the arguments: an optional one is in brackets, and a last one that ends
+	// in "..." takes all that is left.
+	Name, Args, Summary string
+	Flags               []Flag
+	// Reports says that the command has a Report, and Starts that it begins a request.
+	Reports, Starts bool
+	Run             func(context.Context, *Call) (Output, error)
+}
+
+// A Flag is written --name, with a value unless it is a Switch.
+type Flag struct {
+	Name, Usage string
+	Switch      bool
+}
+
+// A Session is where commands are typed.
+type Session struct {
+	Config  *config.Config
+	Runtime *aetheel.Runtime
+	// Conversation is empty if the user has named none.
+	Conversation string
+	Choices      actors.Choices
+	// Attachment goes with a request that a command starts.
+	Attachment string
+	// User is nil if there is nobody to ask.
+	User actors.User
+}
+
+// A Call is one use of a command.
+type Call struct {
+	*Session
+	// Args has one entry for each of the command's arguments; an optional one may be empty.
+	Args []string
+	// Flags holds those that were given.
+	Flags map[string]string
+}
+
+// Output is what a command has to show. Its texts may quote models and files, and are not yet safe to print.
+type Output struct {
+	Text     string
+	Warnings []string
+	// Report is what --json prints.
+	Report any
+	// Ticket is a request that the command has started, for the caller to follow.
+	Ticket *actors.Ticket
+}
+
+// Table returns every command.
+func Table() []Command {
+	return slices.Concat(teamCommands(), taskCommands(), forkCommands())
+}
+
+// Usage is the command as it is typed.
+func (c Command) Usage() string { return strings.TrimSpace(c.Name + " " + c.Args) }
+
+// Call checks the arguments and runs the command.
+func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[string]string) (Output, error) {
+	names := strings.Fields(c.Args)
+	if len(args) > len(names) && strings.HasSuffix(c.Args, "...") {
+		last := len(names) - 1
+		args = append(args[:last:last], strings.Join(args[last:], " "))
+	}
+	if len(args) > len(names) || len(args) < len(names)-strings.Count(c.Args, "[") {
+		return Output{}, misuse("usage: %s", c.Usage())
+	}
+	return c.Run(ctx, &Call{s, append(args, make([]string, len(names)-len(args))...), flags})
+}
+
+func (c *Call) has(flag string) bool {
+	value, given := c.Flags[flag]
+	return given && value != "false"
+}
+
+func misuse(format string, args ...any) error {
+	return &actors.UsageError{Err: fmt.Errorf(format, args...)}
+}
+
+func says(format string, args ...any) Output { return Output{Text: fmt.Sprintf(format, args...)} }
+
+// columns aligns rows under a heading, or returns none if there is no row.
+func columns(none string, heading []string, rows [][]string) string {
+	if len(rows) == 0 {
+		return none
+	}
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range slices.Insert(rows, 0, heading) {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	w.Flush()
+	return strings.TrimRight(text.String(), "\n")
+}

@@ -1,0 +1,71 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/cmd/internal/show"
+)
+
+func forkCommands() []Command {
+	return []Command{
+		{Name: "fork list", Summary: "List the forks that hold unmerged changes", Reports: true, Run: listForks},
+		{Name: "fork diff", Args: "ID", Summary: "Show a fork's changes", Run: func(ctx context.Context, c *Call) (Output, error) {
+			diff, err := c.Runtime.Forks.Diff(ctx, c.Config.Project, c.Args[0])
+			return Output{Text: strings.TrimSuffix(diff, "\n")}, err
+		}},
+		{Name: "fork merge", Args: "ID", Summary: "Merge a kept fork into the project", Run: mergeFork},
+		{Name: "fork drop", Args: "ID", Summary: "Discard a kept fork", Run: func(_ context.Context, c *Call) (Output, error) {
+			return says("Dropped %s.", c.Args[0]), c.Runtime.Forks.Drop(c.Config.Project, c.Args[0])
+		}},
+		{Name: "undo", Summary: "Take back what the last request changed in this project", Run: func(ctx context.Context, c *Call) (Output, error) {
+			undone, err := c.Runtime.Forks.Undo(ctx, c.Config.Project)
+			return applied("Restored", undone, err)
+		}},
+	}
+}
+
+func listForks(_ context.Context, c *Call) (Output, error) {
+	forks, err := c.Runtime.Forks.List(c.Config.Project)
+	var rows [][]string
+	for _, f := range forks {
+		rows = append(rows, []string{f.ID, f.Agent, f.Status, show.Gist(strings.Join(f.Files, ", "), 70)})
+	}
+	return Output{Report: forks, Text: columns("No fork holds changes.", []string{"FORK", "AGENT", "STATUS", "FILES"}, rows)}, err
+}
+
+func mergeFork(ctx context.Context, c *Call) (Output, error) {
+	id := c.Args[0]
+	options := actors.MergeOptions{Request: fmt.Sprintf("%s-%d", id, time.Now().UnixNano())}
+	merge, err := c.Runtime.Forks.Merge(ctx, c.Config.Project, id, options)
+	if err == nil && merge.NeedsApproval != "" && len(merge.Conflicts) == 0 {
+		var response actors.Response
+		if c.User != nil {
+			response, _ = c.User(ctx, actors.Question{Task: "fork merge", Agent: "fork merge", Tool: "Merge", Text: "merge " + id, Reason: merge.NeedsApproval})
+		}
+		if options.Approved = response.Verdict == actors.Once || response.Verdict == actors.Always; !options.Approved {
+			return Output{}, fmt.Errorf("nothing was changed: the merge needs approval (%s), which --yes gives", merge.NeedsApproval)
+		}
+		merge, err = c.Runtime.Forks.Merge(ctx, c.Config.Project, id, options)
+	}
+	return applied("Merged", merge, err)
+}
+
+func applied(verb string, merge actors.Merge, err error) (Output, error) {
+	if err == nil && len(merge.Conflicts) > 0 {
+		text := "nothing was changed, because of a conflict in:"
+		for _, conflict := range merge.Conflicts {
+			text += fmt.Sprintf("\n  %s: %s", conflict.Path, conflict.Reason)
+		}
+		err = errors.New(text)
+	}
+	lines := append([]string{fmt.Sprintf("%s %s.", verb, show.Count(len(merge.Files), "file"))}, merge.Files...)
+	if len(merge.LeftOut) > 0 {
+		lines = append(lines, "Left out, as git ignores them: "+strings.Join(merge.LeftOut, ", "))
+	}
+	return Output{Text: strings.Join(lines, "\n  ")}, err
+}
