@@ -62,7 +62,7 @@ func (f *Fork) untracked(ctx context.Context, names []string) ([]string, error) 
 	if len(names) == 0 {
 		return nil, nil
 	}
-	r := repo.Find(f.project.dir)
+	r := repo.Find(ctx, f.project.dir)
 	if r == nil {
 		return nil, nil
 	}
@@ -75,7 +75,7 @@ func (f *Fork) movedHead(ctx context.Context) (bool, error) {
 	if !f.layered || !f.view().Owns(".git") {
 		return false, nil
 	}
-	r := repo.Find(f.project.dir)
+	r := repo.Find(ctx, f.project.dir)
 	if r == nil {
 		return false, nil
 	}

@@ -82,7 +82,7 @@ func (f *Fork) ignored(ctx context.Context, names map[string]bool) (map[string]b
 	if len(names) == 0 {
 		return nil, nil
 	}
-	r := repo.Find(f.project.dir)
+	r := repo.Find(ctx, f.project.dir)
 	if r == nil {
 		return nil, nil
 	}

@@ -67,7 +67,8 @@ func TestAKillAtAnyStepLeavesAllOrNothing(t *testing.T) {
 		if !maps.Equal(now, before) {
 			equal(w, now, after)
 		}
-		again := len(w.land(task).Files) + len(w.land(lead).Files)
+		equal(w, w.land(task).Files, []string{"a", "d/gone", "new/b"})
+		again := len(w.land(lead).Files)
 		if maps.Equal(now, after) {
 			equal(w, again, 0)
 		}

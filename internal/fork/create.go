@@ -73,15 +73,15 @@ func (f *Fork) snapshot(ctx context.Context) error {
 	})
 }
 
-func (f *Fork) repo() (*repo.Repo, error) {
-	if r := repo.Find(f.project.dir); r != nil {
+func (f *Fork) repo(ctx context.Context) (*repo.Repo, error) {
+	if r := repo.Find(ctx, f.project.dir); r != nil {
 		return r, nil
 	}
 	return nil, fmt.Errorf("named_branch needs git, and %s to be in a git repository: use copy_on_write", f.project.dir)
 }
 
 func (f *Fork) branch(ctx context.Context, start string) error {
-	r, err := f.repo()
+	r, err := f.repo(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (f *Fork) commit(ctx context.Context, changes []change) error {
 	if f.record.Branch == "" {
 		return nil
 	}
-	r, err := f.repo()
+	r, err := f.repo(ctx)
 	if err != nil {
 		return err
 	}
@@ -187,10 +187,10 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 	if err != nil {
 		return err
 	}
-	unresolved, stranded := map[string]bool{}, map[string]bool{}
+	stranded := map[string]bool{}
 	for _, conflict := range sorted(plan.Conflicts) {
 		f.record.Unresolved = append(f.record.Unresolved, conflict.Path)
-		unresolved[conflict.Path], stranded[conflict.Path] = true, true
+		stranded[conflict.Path] = true
 	}
 	edit := f.view().Edit(f.unsynced)
 	for _, step := range steps {
@@ -202,14 +202,25 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 			return err
 		}
 		was, _ := old.bases.Get(step.Name)
-		note.Wanted, note.Marked, note.Moved, note.Approved = true, unresolved[step.Name], was.Moved || moved, was.Approved
+		note.Wanted, note.Moved, note.Approved = true, was.Moved || moved, was.Approved
 		f.bases.Set(step.Name, note)
 		delete(stranded, step.Name)
 	}
-	if err := inOrder(f.flush, f.save); err != nil || len(stranded) > 0 {
+	if err := inOrder(f.flush, f.save); err != nil || len(stranded) > 0 || f.mayHaveCopied(old) {
 		return err
 	}
 	return f.store.discard(old.path())
+}
+
+// mayHaveCopied reports whether an ancestor's snapshot could hold old's changes. They would pass for taken over, though
+// no merge carries a snapshot anywhere.
+func (f *Fork) mayHaveCopied(old *Fork) bool {
+	for ancestor := f.parent; ancestor != nil; ancestor = ancestor.parent {
+		if ancestor.copied && !slices.Contains(old.record.Ancestors, ancestor.id) {
+			return true
+		}
+	}
+	return false
 }
 
 // Unresolved implements [actors.Fork].

@@ -175,7 +175,7 @@ func TestAChildsCommandDelaysAMergeOnlySoLong(t *testing.T) {
 	lead := w.fork("lead", nil)
 	w.write(lead, "a", "a")
 	var layer string
-	w.ok(w.fork("child", lead).Mount(w.Context(), true, func(m actors.Mount) error {
+	w.ok(w.fork("child", lead).Mount(w.Context(), true, func(actors.Mount) error {
 		w.land(lead)
 		w.ok(w.Sweep())
 		found, err := filepath.Glob(filepath.Join(w.home, "trash", "*", "upper", "a"))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -14,8 +13,6 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/aetheel/aetheel/actors"
-	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork/book"
 	"github.com/aetheel/aetheel/internal/fork/layer"
 )
@@ -59,25 +56,11 @@ type Fork struct {
 	records  *book.Book[record]
 	unsynced layer.Unsynced
 	mirror   *mirror
+	replay   []string // record.Landed, from reopening until the next merge
 
 	// began is when the fork first looked at its parent's files, in Unix nanoseconds. A merge begins it anew.
 	began atomic.Int64
 }
-
-// A record describes a fork on disk. A folder without one is a fork that was never finished.
-type record struct {
-	Project  string          `json:"project"`
-	Agent    string          `json:"agent"`
-	Strategy config.Strategy `json:"strategy"`
-	Status   string          `json:"status"`
-	// Ancestors are ids, nearest first.
-	Ancestors  []string `json:"ancestors,omitempty"`
-	Began      int64    `json:"began"`
-	Branch     string   `json:"branch,omitempty"`
-	Unresolved []string `json:"unresolved,omitempty"`
-}
-
-const recordName = "fork"
 
 func (s *Store) newFork(id, dir string, parent *Fork) (*Fork, error) {
 	f := &Fork{store: s, id: id, parent: parent, gate: semaphore.NewWeighted(everyone)}
@@ -165,131 +148,6 @@ func (f *Fork) writable() error {
 	return nil
 }
 
-// start finds the fork on disk, or makes it.
-func (f *Fork) start(ctx context.Context, spec actors.ForkSpec) error {
-	found := exists(f.path())
-	if found {
-		if err := f.own(); err != nil {
-			return err
-		}
-		err := f.locked(func() error { return f.resume(ctx) })
-		if f.begin(); err == nil && f.record.Status != Live {
-			f.record.Status = Live
-			err = f.save()
-		}
-		if !errors.Is(err, ErrNotFound) {
-			return err
-		}
-	}
-	if spec.Written {
-		return errors.New("its files have gone missing from " + f.path())
-	}
-	if found {
-		if err := f.store.discard(f.path("layer")); err != nil {
-			return err
-		}
-	}
-	return f.create(ctx, spec)
-}
-
-// load reads the fork from disk.
-func (f *Fork) load() (err error) {
-	if f.records, err = book.Load[record](f.path(recordName)); err != nil {
-		return err
-	}
-	stored, ok := f.records.Get(recordName)
-	if !ok {
-		return ErrNotFound
-	}
-	if stored.Project != f.project.dir {
-		return errOtherProject
-	}
-	f.record, f.layered, f.copied = stored, exists(f.path("layer", "upper")), exists(f.path("layer", "snapshot"))
-	if f.layered { // Otherwise no command has looked at anything, and what tools showed is in seen.
-		f.began.Store(stored.Began)
-	}
-	if f.seen, err = book.Load[sight](f.path("seen")); err != nil {
-		return err
-	}
-	f.bases, err = book.Load[base](f.path("layer", "bases"))
-	if err == nil && !f.layered && len(f.bases.Names()) > 0 {
-		err = errors.New("its files have gone missing from " + f.path("layer"))
-	}
-	return err
-}
-
-// resume loads a fork that this process owns, and repairs what a crash cut off.
-func (f *Fork) resume(ctx context.Context) error {
-	if err := f.load(); err != nil || !f.layered {
-		return err
-	}
-	if err := f.target().Recover(ctx); err != nil {
-		return err
-	}
-	return f.settle()
-}
-
-// own makes the fork's folder and keeps other processes out of it.
-func (f *Fork) own() error {
-	if f.owner != nil {
-		return nil
-	}
-	f.unsynced = layer.Unsynced{}
-	if err := f.unsynced.MkdirAll(f.path()); err != nil {
-		return err
-	}
-	owner := flock.New(f.path("owner"))
-	if ok, err := owner.TryLock(); err != nil {
-		return err
-	} else if !ok {
-		return ErrInUse
-	}
-	f.owner = owner
-	return nil
-}
-
-// write puts the record in its file, but does not wait for the disk.
-func (f *Fork) write() error {
-	if err := f.own(); err != nil {
-		return err
-	}
-	f.record.Began = f.begin().UnixNano()
-	f.records.Set(recordName, f.record)
-	return f.records.Flush(f.unsynced)
-}
-
-func (f *Fork) save() error {
-	if err := f.write(); err != nil {
-		return err
-	}
-	return f.unsynced.Sync()
-}
-
-// raise gives the fork a layer of its own, if it has none.
-func (f *Fork) raise() error {
-	if f.layered {
-		return nil
-	}
-	if err := f.write(); err != nil {
-		return err
-	}
-	return f.makeLayer()
-}
-
-func (f *Fork) makeLayer() error {
-	err := f.own()
-	if err == nil {
-		err = f.unsynced.MkdirAll(f.path("layer", "upper"))
-	}
-	f.layered = err == nil
-	return err
-}
-
-// emptied notes that the layer has been moved away.
-func (f *Fork) emptied() {
-	f.layered, f.copied, f.bases = false, false, book.New[base](f.path("layer", "bases"))
-}
-
 // release ends this process's hold on the fork. The caller holds the gate.
 func (f *Fork) release() {
 	_ = f.locked(func() error {
@@ -307,9 +165,4 @@ func (f *Fork) release() {
 	if f.store.open[f.key] == f {
 		delete(f.store.open, f.key)
 	}
-}
-
-func exists(file string) bool {
-	_, err := os.Lstat(file)
-	return !layer.Missing(err)
 }

@@ -158,3 +158,13 @@ func TestAnApprovalCoversOnlyTheVersionApproved(t *testing.T) {
 	w.edit(lead, "aetheel.toml", "approved", "something else")
 	w.contains(w.try(lead).NeedsApproval, "aetheel.toml")
 }
+
+func TestARepositoryThatIgnoresTheProjectDoesNotCount(t *testing.T) {
+	bothWays(t, files{".gitignore": "*\n!.gitignore\n", "sub/a": "a"}, func(w *world) {
+		w.commitAll()
+		w.dir = filepath.Join(w.dir, "sub")
+		f := w.fork("task", nil)
+		w.run(f, "mv a b")
+		equal(w, w.land(f), actors.Merge{Files: []string{"a", "b"}})
+	})
+}

@@ -21,7 +21,7 @@ func (f *Fork) Dissolve(status string) (kept []string, err error) {
 		}
 		defer f.release()
 		return f.locked(func() error {
-			changes, _, err := f.changes(ctx)
+			changes, _, err := f.settled(ctx)
 			if kept = paths(changes); f.owner == nil {
 				return err
 			}
@@ -45,7 +45,7 @@ func (f *Fork) Forget() {
 	// The id may have been opened again since, so the disk has the last word.
 	ctx := context.Background()
 	_ = f.store.withKept(ctx, f.project.dir, f.id, func(now *Fork) error {
-		if changes, _, err := now.changes(ctx); err != nil || len(changes) > 0 || now.record.Status == Live {
+		if changes, _, err := now.settled(ctx); err != nil || len(changes) > 0 || now.record.Status == Live {
 			return err
 		}
 		return f.locked(func() error {
@@ -62,7 +62,7 @@ func (f *Fork) SetAside(id, status string) (kept []string, err error) {
 	}
 	ctx := context.Background()
 	err = f.change(ctx, func() error {
-		changes, _, err := f.changes(ctx)
+		changes, _, err := f.settled(ctx)
 		if err := errors.Join(err, f.writable()); err != nil || len(changes) == 0 {
 			return err
 		}
@@ -173,8 +173,8 @@ func (s *Store) withKept(ctx context.Context, project, id string, do func(*Fork)
 	if err := f.load(); err != nil {
 		return err
 	}
-	// A fork that was live in a crash is repaired on the layers that it had.
-	if f.record.Status == Live {
+	// A fork that was cut off is repaired on the layers that it had.
+	if f.record.Status == Live || f.record.Unsettled {
 		was, err := s.kept(project, id)
 		if err != nil {
 			return err

@@ -190,3 +190,26 @@ func TestSweepForgetsOnlyOldRequests(t *testing.T) {
 	equal(w, w.undo().Files, []string{"new"})
 	w.nothingToUndo()
 }
+
+func TestMarkersDoNotLandUnderAnotherName(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	old := w.fork("old", nil)
+	w.edit(old, "a", "one", "task")
+	w.save("a", edited("one", "user"))
+	w.dissolve(old, "conflict")
+	f := w.continued("new", "old")
+	w.run(f, "mv a b")
+	w.conflicts(f, "b")
+}
+
+func TestContinuingOnACopyOfTheSameChangesKeepsThem(t *testing.T) {
+	w := newWorld(t, nil)
+	lead := w.fork("lead", nil)
+	w.write(lead, "a", "a")
+	spec := w.spec("new", w.openSpec(w.spec("copy", lead, config.FullCopy)), config.CopyOnWrite)
+	_, err := lead.SetAside("aside", "conflict")
+	w.ok(err)
+	spec.Continues = "aside"
+	w.openSpec(spec)
+	equal(w, w.list()[0], Info{"aside", "coding", "conflict", []string{"a"}})
+}

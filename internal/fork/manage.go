@@ -59,7 +59,7 @@ func (s *Store) List(project string) ([]Info, error) {
 		case errors.Is(err, ErrNotFound) || errors.Is(err, errOtherProject) || layer.Missing(err):
 		case err != nil:
 			failed = errors.Join(failed, fmt.Errorf("fork %s: %w", id, err))
-		case f.record.Status == Live || len(changes) > 0:
+		case f.record.Status == Live || f.record.Unsettled || len(changes) > 0:
 			infos = append(infos, Info{id, f.record.Agent, f.record.Status, append([]string{}, paths(changes)...)})
 		}
 	}

@@ -35,10 +35,11 @@ func (f *Fork) merge(ctx context.Context, options actors.MergeOptions, result *a
 		if err := f.writable(); err != nil {
 			return err
 		}
-		if changes, result.LeftOut, err = f.changes(ctx); err != nil {
+		if changes, result.LeftOut, err = f.settled(ctx); err != nil {
 			return err
 		}
 		if len(changes) == 0 {
+			result.Files, f.replay = f.replay, nil
 			return f.clear()
 		}
 		if ask, err = f.needsApproval(ctx, changes); err != nil {
@@ -153,12 +154,17 @@ func (f *Fork) objection(c change) (string, error) {
 
 func anyName(string) error { return nil }
 
+// marked reports whether the change brings in the conflict markers of a takeover, in whichever file they now are.
 func (c change) marked() (bool, error) {
-	if !c.note.Marked {
+	text, err := merge.Text(c.ours)
+	if errors.Is(err, merge.ErrBinary) {
 		return false, nil
 	}
-	text, err := c.ours.Bytes()
-	return repo.HasMarkers(text), err
+	if err != nil || !repo.HasMarkers(text) {
+		return false, err
+	}
+	text, _ = merge.Text(c.base)
+	return !repo.HasMarkers(text), nil
 }
 
 // apply carries out a plan, and empties the fork.
@@ -169,6 +175,12 @@ func (f *Fork) apply(ctx context.Context, changes []change, steps []merge.Step, 
 	sights, err := f.sightsAfter(changes)
 	if err != nil {
 		return nil, err
+	}
+	if f.parent != nil {
+		f.record.Landed = paths(changes)
+		if err := f.write(); err != nil {
+			return nil, err
+		}
 	}
 	var conflicts []actors.Conflict
 	switch {
@@ -185,6 +197,7 @@ func (f *Fork) apply(ctx context.Context, changes []change, steps []merge.Step, 
 		conflicts, err = f.project.target().Apply(ctx, steps, f.path("layer"), f.project.path("undo", key(request), now))
 	}
 	if err != nil || len(conflicts) > 0 {
+		f.record.Landed = nil
 		return conflicts, err
 	}
 	f.emptied()

@@ -34,10 +34,11 @@ func TestSeparateEditsMergeAndOverlappingOnesAreBothKept(t *testing.T) {
 }
 
 func TestManyForksAndProcessesMergeAtOnce(t *testing.T) {
-	text := ""
+	var numbered strings.Builder
 	for i := range 12 {
-		text += fmt.Sprintf("line %d.\nbetween %d\n", i, i)
+		fmt.Fprintf(&numbered, "line %d.\nbetween %d\n", i, i)
 	}
+	text := numbered.String()
 	w := newWorld(t, files{"a": text})
 	var group errgroup.Group
 	for process := range 3 {
@@ -192,5 +193,41 @@ func TestSettingAsideDoesNotLetAChildOverwriteTheUser(t *testing.T) {
 
 		w.write(lead, "a", stale)
 		w.conflicts(lead, "a")
+	})
+}
+
+func TestAFolderThatACommandLockedStillMerges(t *testing.T) {
+	bothWays(t, nil, func(w *world) {
+		f := w.fork("task", nil)
+		w.run(f, "mkdir d; printf a > d/a; printf z > z; chmod 000 d")
+		w.land(f)
+		equal(w, w.project(), files{"d/a": "a", "z": "z"})
+		w.ok(w.Sweep())
+	})
+}
+
+func TestAnEditDuringACommandIsNotOverwritten(t *testing.T) {
+	bothWays(t, files{"a": lines}, func(w *world) {
+		f := w.fork("task", nil)
+		w.ok(f.Mount(w.Context(), w.overlay, func(m actors.Mount) error {
+			_, err := w.runIn(m, "sed -i s/one/task/ a")
+			w.save("a", edited("three", "user"))
+			return err
+		}))
+		w.conflicts(f, "a")
+		equal(w, w.project(), files{"a": edited("three", "user")})
+	})
+}
+
+func TestAChildWorksWhileItsParentsCommandRuns(t *testing.T) {
+	bothWays(t, nil, func(w *world) {
+		lead := w.fork("lead", nil)
+		w.write(lead, "a", "a")
+		child := w.fork("child", lead)
+		w.during(lead, func() {
+			w.run(child, "cp a b")
+			equal(w, w.read(child, "b"), "a")
+		})
+		equal(w, w.land(child).Files, []string{"b"})
 	})
 }

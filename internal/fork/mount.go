@@ -40,7 +40,7 @@ func (f *Fork) Mount(ctx context.Context, overlay bool, run func(actors.Mount) e
 		}
 		defer release()
 		mount, prefix := actors.Mount{ReadOnly: f.readOnly}, "."
-		if r := repo.Find(f.project.dir); r != nil {
+		if r := repo.Find(ctx, f.project.dir); r != nil {
 			mount.Borrowed, prefix = r.Borrowed(), r.Prefix
 			var remove func()
 			if view, remove, err = f.withGit(ctx, r, view); err != nil {
@@ -143,6 +143,8 @@ func (f *Fork) runLayered(ctx context.Context, view layer.Stack, mount actors.Mo
 	if err := os.MkdirAll(mount.Work, 0o700); err != nil {
 		return err
 	}
+	// The kernel leaves a folder there that not even its owner can read.
+	defer func() { _ = layer.RemoveTree(mount.Work) }()
 	time.Sleep(time.Until(began.Add(tick)))
 	// Unmounting an overlay puts its upper folder on disk.
 	return errors.Join(run(mount), f.locked(f.settle))

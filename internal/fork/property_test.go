@@ -85,7 +85,9 @@ func (m *team) script(tree fs.FS, kinds ...string) string {
 	}
 	switch kind := rapid.SampledFrom(kinds).Draw(m.t, "change"); kind {
 	case "chmod":
-		m.executable[name] = true
+		if !isExecutable(tree, name) {
+			m.executable[name] = true
+		}
 		return "chmod 755 " + name
 	case "rename":
 		remove(name)
@@ -225,8 +227,10 @@ func (m *team) reply() {
 	if serial == m.serial {
 		equal(m.world, m.project(), before)
 	}
-	_, err := lead.SetAside(m.unique("aside"), "conflict")
+	kept, err := lead.SetAside(m.unique("aside"), "conflict")
 	m.ok(err)
+	// The agent has been told of these. To write a deleted one again would be to bring it back on purpose.
+	maps.DeleteFunc(lead.recalled, func(name, _ string) bool { return slices.Contains(kept, name) && !exists(m.dir+"/"+name) })
 }
 
 // audit checks that all that is owed is in the project or in a kept fork.

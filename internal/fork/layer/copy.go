@@ -35,10 +35,10 @@ func stampOf(info fs.FileInfo) stamp {
 }
 
 // stamps scans the files, links and folders of a stack.
-func (s Stack) stamps(ctx context.Context, skip func(string) bool) (map[string]stamp, error) {
+func (s Stack) stamps(ctx context.Context, skip func(string, fs.DirEntry) bool) (map[string]stamp, error) {
 	found := map[string]stamp{}
 	return found, s.Walk(".", func(name string, entry fs.DirEntry) error {
-		if skip != nil && skip(name) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+		if skip(name, entry) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return fs.SkipDir
 		}
 		info, err := entry.Info()
@@ -51,16 +51,25 @@ func (s Stack) stamps(ctx context.Context, skip func(string) bool) (map[string]s
 	})
 }
 
+func (c *Copy) stamps(ctx context.Context) (map[string]stamp, error) {
+	return Stack{c.Dir}.stamps(ctx, func(name string, entry fs.DirEntry) bool {
+		if entry.IsDir() {
+			Unlock(filepath.Join(c.Dir, name), entry)
+		}
+		return false
+	})
+}
+
 // Refresh makes the copy show what s does, but for the names to skip. It copies only what differs.
 func (c *Copy) Refresh(ctx context.Context, s Stack, skip func(name string) bool) error {
 	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
 		return err
 	}
-	want, err := s.stamps(ctx, skip)
+	want, err := s.stamps(ctx, func(name string, _ fs.DirEntry) bool { return skip(name) })
 	if err != nil {
 		return err
 	}
-	have, err := Stack{c.Dir}.stamps(ctx, nil)
+	have, err := c.stamps(ctx)
 	if err != nil {
 		return err
 	}
@@ -134,7 +143,7 @@ func copyFile(entry Entry, file string) error {
 // changed here, and are gone from s now. One name that fails does not stop the others.
 func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, failed error) {
 	here, edit := Stack{c.Dir}, s.Edit(unsynced)
-	have, err := here.stamps(context.Background(), nil)
+	have, err := c.stamps(context.Background())
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +151,7 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, failed err
 		if _, ok := have[name]; ok {
 			continue
 		}
-		// A folder that a command has made unreadable is an error here, and not a deletion of what it holds.
+		// A folder that cannot be read is an error here, and not a deletion of what it holds.
 		_, err := here.Find(name)
 		if err == nil {
 			err = edit.Put(name, Version{})
@@ -171,6 +180,13 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, failed err
 	return orphans, failed
 }
 
+// Unlock gives back to its owner a folder that a command has locked. If it cannot, reading the folder says so.
+func Unlock(dir string, entry fs.DirEntry) {
+	if info, err := entry.Info(); err == nil && info.Mode()&0o700 != 0o700 {
+		_ = os.Chmod(dir, info.Mode()|0o700)
+	}
+}
+
 // RemoveTree is [os.RemoveAll], also for the read-only folders that build tools leave.
 func RemoveTree(dir string) error {
 	if os.RemoveAll(dir) == nil {
@@ -178,7 +194,7 @@ func RemoveTree(dir string) error {
 	}
 	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700)
+			Unlock(name, entry)
 		}
 		return nil
 	})

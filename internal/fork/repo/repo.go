@@ -22,8 +22,9 @@ type Repo struct {
 	root, gitDir, common string
 }
 
-// Find returns a project's repository, or nil if it has none or git is not installed.
-func Find(project string) *Repo {
+// Find returns a project's repository, or nil if it has none or git is not installed. A repository that ignores the
+// whole project, as one of dotfiles may, does not count.
+func Find(ctx context.Context, project string) *Repo {
 	for root := project; ; root = filepath.Dir(root) {
 		gitDir := filepath.Join(root, ".git")
 		if linked, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
@@ -35,7 +36,13 @@ func Find(project string) *Repo {
 			}
 			prefix, _ := filepath.Rel(root, project)
 			common := from(gitDir, readLine(filepath.Join(gitDir, "commondir")))
-			return &Repo{Prefix: filepath.ToSlash(prefix), root: root, gitDir: gitDir, common: common}
+			r := &Repo{Prefix: filepath.ToSlash(prefix), root: root, gitDir: gitDir, common: common}
+			if root != project {
+				if _, err := r.git(ctx, nil, "check-ignore", "-q", "./"+r.Prefix); err == nil {
+					return nil
+				}
+			}
+			return r
 		}
 		if root == filepath.Dir(root) {
 			return nil
