@@ -205,3 +205,14 @@ func TestBadSpecsAreRefused(t *testing.T) {
 	w.contains(err.Error(), "missing")
 	equal(w, errors.Is(w.Drop(w.dir, "task"), ErrNotFound), true)
 }
+
+func TestWhiteoutsStayOutOfSightWhenTheirFolderGoes(t *testing.T) {
+	bothWays(t, files{"d/a": "a", "d/b": "b"}, func(w *world) {
+		f := w.fork("task", nil)
+		child := w.fork("child", f)
+		w.run(child, "rm d/a; echo > d/new")
+		w.land(child)
+		w.user("rm -r d")
+		equal(w, w.run(f, "ls d; rm -r d"), "new\n")
+	})
+}

@@ -152,6 +152,9 @@ func (e *Edit) putFolder(name string, old Entry, mode fs.FileMode) error {
 	if err := os.Mkdir(temp, mode.Perm()|0o700); err != nil {
 		return err
 	}
+	if len(e.stack) > 1 {
+		markCopiedUp(temp)
+	}
 	if !old.IsDir() {
 		// What a deleted folder held stays deleted. Whiteouts do that with no need for extended attributes.
 		below, err := e.below(name)

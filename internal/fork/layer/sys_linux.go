@@ -31,6 +31,10 @@ func SyncTree(dir string) error {
 
 func makeDevice(file string) error { return unix.Mknod(file, unix.S_IFCHR, 0) }
 
+// markCopiedUp tells overlayfs that a folder may hold whiteouts. Without the mark, it lists them once the folder
+// underneath is gone. Where attributes cannot be set, no overlay can be mounted either.
+func markCopiedUp(dir string) { _ = unix.Lsetxattr(dir, "user.overlay.origin", nil, 0) }
+
 func exchange(a, b string) error {
 	return unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
 }

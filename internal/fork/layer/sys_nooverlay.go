@@ -7,4 +7,6 @@ import "errors"
 // IsOpaque is always false here: only a mounted overlay makes opaque folders.
 func IsOpaque(string) bool { return false }
 
+func markCopiedUp(string) {}
+
 func makeDevice(string) error { return errors.ErrUnsupported }
