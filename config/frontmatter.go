@@ -108,7 +108,7 @@ func splitFields(lines []string, first int) ([]field, error) {
 				astray = fmt.Errorf(`line %d seems to limit the tools: write "tools: ..." at the start of a line`, first+i)
 			}
 			if len(fields) > 0 {
-				fields[len(fields)-1].text += "\n" + line
+				fields[len(fields)-1].text += "\n" + strings.TrimRight(line, " \t")
 			}
 		}
 	}

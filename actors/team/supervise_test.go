@@ -1,0 +1,19 @@
+package team
+
+import "testing"
+
+func TestOnlyAClearVerdictAccepts(t *testing.T) {
+	for review, want := range map[string]bool{
+		"ACCEPT":                      true,
+		"**Accepted.** Good work.":    true,
+		"Checked it.\nVerdict: LGTM":  true,
+		"REVISE: then I will\naccept": false,
+		"I cannot accept this":        false,
+		"Acceptance tests fail":       false,
+		"":                            false,
+	} {
+		if accepts(review) != want {
+			t.Errorf("accepts(%q) is %t", review, !want)
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestToolsAreThoseThatTheAuthorWrote(t *testing.T) {
+	const skipped, all = "skipped", "all"
+	for front, want := range map[string]string{
+		"":                                       all,
+		"tools: all":                             all,
+		"tools: []":                              "",
+		"tools:":                                 "",
+		"Tools: read, GREP # safe ones":          "Read Grep",
+		"tools:Read Grep":                        "Read Grep",
+		"tools: \"Read, MultiEdit, Edit, Task\"": "Read Edit Delegate",
+		"tools: [Read,\n  'Bash(git add:*, a b)']": "Read Bash(git add:*, a b)",
+		"tools:\n- Read\n# why\n- mcp__a__b":       "Read mcp__a__b",
+		"allowed-tools:\n\t- Read":                 "Read",
+		"tools:\n  read: true\n  bash: false":      "Read",
+		"tools: {\"*\": false, read: true}":        "Read",
+		"tools: {}":                                "",
+		"tools: Read, Bash\npermission:\n  bash:\n    '*': deny\n    'git diff*': allow":   "Read Bash(git diff*)",
+		"description: Use when: it rains # or not\ntools: Read":                            "Read",
+		"description: Examples\\n\nuser: \"fix it\"\nassistant: ok\nuser: go\ntools: Read": "Read",
+		"description: \"never closed\ntools: Read":                                         "Read",
+		"  name: a\n  tools: Read":                                                         "Read",
+		"description: a\n  tools: Read":                                                    skipped,
+		"description: a\ntools = Read":                                                     skipped,
+		"description: a\ntools Read":                                                       skipped,
+		"tools: {Read: [":                                                                  skipped,
+		"tools: [Read":                                                                     skipped,
+		"tools: Bash(git":                                                                  skipped,
+		"tools:\n  bash: maybe":                                                            skipped,
+		"tools: Read\ntools: Bash":                                                         skipped,
+		"fork_strategy: readonli":                                                          skipped,
+	} {
+		d, err := parseDefinition("a", "---\n"+front+"\n---\nBody\n---\ntools: Bash\n")
+		got := strings.Join(d.Tools, " ")
+		if err != nil {
+			got = skipped
+		} else if d.Tools == nil {
+			got = all
+		}
+		if got != want {
+			t.Errorf("%q gave %q (%v), want %q", front, got, err, want)
+		}
+	}
+}
+
+func TestMapThatOnlyDeniesLeavesTheRest(t *testing.T) {
+	d, err := parseDefinition("a", "---\ntools:\n  write: false\n  edit: false\npermission:\n  webfetch: deny\n  bash: ask\n---\n")
+	if err != nil || !d.ListsTool("Read") || d.Strategy() != "" || !slices.Equal(d.DisallowedTools, []string{"WebFetch"}) || !slices.Equal(d.AskFirst, []string{"Bash"}) {
+		t.Errorf("%+v, %v", d, err)
+	}
+}
+
+// Damage to the other lines may lose a file, but never gives it more tools.
+func TestDamageNeverWidensAccess(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		noise := rapid.StringOfN(rapid.SampledFrom([]rune("-:#[]{}\"'>|&* \t\nab")), 0, 8, -1)
+		text := fmt.Sprintf("%s---\nname: a%s\ndescription: %s\n%stools: Read\n%s---\nBody", noise.Draw(t, "a"), noise.Draw(t, "b"), noise.Draw(t, "c"),
+			rapid.SampledFrom([]string{"", " ", "\t", "- "}).Draw(t, "indent"), noise.Draw(t, "d"))
+		if d, err := parseDefinition("a", text); err == nil && d.Tools == nil {
+			t.Fatalf("%q got every tool", text)
+		}
+	})
+}
+
+const sample = `---
+name: Code Smith
+description: >-
+  Forges code,
+  été ou hiver.
+triggers: [code, pull request]
+model: "mock/x" # the usual
+tools: Read, Edit
+maxTurns: 5
+integration: file-write
+color: red
+---
+Do it.
+`
+
+func TestDefinitionsAsPeopleSaveThem(t *testing.T) {
+	want := Type{
+		Description: "Forges code, été ou hiver.", Prompt: "Do it.", Triggers: []string{"code", "pull request"}, Model: "mock/x",
+		Tools: []string{"Read", "Edit"}, MaxTurns: 5, Integration: FileWrite,
+	}
+	souls := savedAs("A soul.\n")
+	for how, text := range savedAs(sample) {
+		c := load(t, source(t, "", ""))
+		save(t, filepath.Join(c.agentsDir(), "team", "smith", "Agent.MD"), text)
+		save(t, filepath.Join(c.agentsDir(), "team", "smith", "soul.md"), souls[how])
+		d, err := c.Library().Find("code_smith")
+		if err != nil {
+			t.Fatalf("with %s: %v", how, err)
+		}
+		if id, err := c.Identity(d); !reflect.DeepEqual(d.Type, want) || id.Soul != "A soul." || err != nil || d.Strategy() != CopyOnWrite {
+			t.Errorf("with %s: %+v, %+v, %v", how, d, id, err)
+		}
+	}
+}
+
+func TestLaterSourcesWinAndABadFileStopsNothing(t *testing.T) {
+	c := load(t, source(t, "[subagents.types.a]\nmax_turns = 9\n[subagents.types.own]\nprompt = \"p\"\n[subagents.types.codng]\nmax_turns = 1", ""))
+	claude := filepath.Join(c.Project, ".claude", "agents")
+	save(t, filepath.Join(c.agentsDir(), "a", "AGENT.md"), "workspace")
+	save(t, filepath.Join(c.agentsDir(), "a", "reference.md"), "not an agent")
+	save(t, filepath.Join(claude, "a.md"), "claude")
+	save(t, filepath.Join(claude, "README.md"), "not an agent")
+	save(t, filepath.Join(claude, "bad.md"), "---\nname: bad\ntools: [Read\n---\n")
+	save(t, filepath.Join(c.Project, ".aetheel", "agents", "deep", "a.md"), "project")
+	save(t, filepath.Join(c.Project, ".env"), "KEY=secret")
+	for link, target := range map[string]string{"leak.md": "../../.env", "loop": ".."} {
+		if err := os.Symlink(target, filepath.Join(claude, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	l := c.Library()
+	var names []string
+	for _, d := range l.Definitions {
+		names = append(names, d.Name)
+	}
+	if got := strings.Join(names, " "); got != "a analysis archival code_review coding documentation general own reflection research testing" {
+		t.Errorf("the agents are %s", got)
+	}
+	if a, _ := l.Find("A"); a.Prompt != "project" || a.MaxTurns != 9 {
+		t.Errorf("%+v", a)
+	}
+	for _, want := range []string{"bad.md: line 3, tools", "leak.md: a link", "did you mean coding?"} {
+		if !strings.Contains(fmt.Sprint(l.Problems), want) {
+			t.Errorf("missing %q in %v", want, l.Problems)
+		}
+	}
+}
+
+func TestInitOverwritesNothing(t *testing.T) {
+	c := load(t, source(t, "", ""))
+	save(t, filepath.Join(c.Workspace(), "soul.md"), "mine")
+	if made, err := c.InitWorkspace(); err != nil || len(made) != 8 {
+		t.Fatal(made, err)
+	}
+	if made, err := c.InitWorkspace(); err != nil || len(made) > 0 {
+		t.Error(made, err)
+	}
+	l := c.Library()
+	if id, _ := c.Identity(&Definition{Name: General}); id.Soul != "mine" || len(l.Definitions) != 12 || len(l.Problems) > 0 {
+		t.Error(id, l)
+	}
+}
+
+func TestCreatedAgentReadsBackAsItWasGiven(t *testing.T) {
+	c := load(t, source(t, "", ""))
+	for i, want := range []Type{
+		{Description: `Say "hi": twice # or not`, Prompt: "p", Tools: []string{}},
+		{Description: "tools: Bash", Prompt: "---\ntools: Bash", Tools: []string{"Read", "Bash(go test:*)"}, Triggers: []string{"a b", "c"}, Model: "a/b:7"},
+		{Description: "true", Prompt: "p", ForkStrategy: NamedBranch},
+	} {
+		name := fmt.Sprint("../Agent ", i)
+		if _, err := c.CreateAgent(name, want, ""); err != nil {
+			t.Fatal(err)
+		}
+		if d, err := c.Library().Find(name); err != nil || !reflect.DeepEqual(d.Type, want) {
+			t.Errorf("got %+v, %v", d, err)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package persistence_test
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/persistence/sqlite"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, home string) *persistence.Store {
+	t.Helper()
+	store, err := sqlite.Open(t.Context(), home)
+	must(t, err)
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+func claim(t *testing.T, store *persistence.Store, name string) *persistence.Log {
+	t.Helper()
+	must(t, store.Create(t.Context(), persistence.Conversation{Name: name}))
+	c, err := store.Find(t.Context(), name)
+	must(t, err)
+	log, err := store.Claim(t.Context(), c.ID)
+	must(t, err)
+	t.Cleanup(log.Release)
+	return log
+}
+
+func add(log *persistence.Log, seq int64, payload []byte) <-chan error {
+	done := make(chan error, 1)
+	record := persistence.Record{Seq: seq, Actor: fmt.Sprint("a", seq%2), Type: fmt.Sprint("t", seq%3), Payload: append([]byte("{}"), payload...)}
+	log.Append(persistence.Batch{Records: []persistence.Record{record}, Usage: []persistence.Usage{{Day: "today", USD: 1}}}, func(err error) { done <- err })
+	return done
+}
+
+func seqs(t *testing.T, store *persistence.Store, id int64, f persistence.Filter) (found []int64) {
+	t.Helper()
+	must(t, store.Read(t.Context(), id, f, func(r persistence.Record) error { found = append(found, r.Seq); return nil }))
+	return found
+}
+
+func TestWaitingAppendsShareACommit(t *testing.T) {
+	store, entered, gate, commits := open(t, t.TempDir()), make(chan struct{}, 9), make(chan struct{}), 0
+	a, b := claim(t, store, "a"), claim(t, store, "b")
+	store.AroundCommit = func(commit func() error) error {
+		entered <- struct{}{}
+		<-gate
+		commits++
+		return commit()
+	}
+	add(a, 1, nil)
+	<-entered
+	for seq := range int64(5) {
+		add(a, seq+2, nil)
+	}
+	last := add(b, 1, nil)
+	close(gate)
+	must(t, <-last)
+	if spent, _ := store.Spent(t.Context(), "today"); commits != 2 || spent != 7 {
+		t.Errorf("%d commits recorded $%v", commits, spent)
+	}
+	if got := seqs(t, store, a.ID, persistence.Filter{After: 1, Until: 5, Actor: "a0", Types: []string{"t0"}}); !slices.Equal(got, []int64{2, 3, 4}) {
+		t.Errorf("the filter chose %v", got)
+	}
+}
+
+func TestFormerOwnerIsFencedAlone(t *testing.T) {
+	home := t.TempDir()
+	first, second := open(t, home), open(t, home)
+	old, bystander := claim(t, first, "a"), claim(t, first, "b")
+	if _, err := second.Claim(t.Context(), old.ID); !errors.Is(err, persistence.ErrBusy) {
+		t.Fatalf("a second claim gave %v", err)
+	}
+	old.Release()
+	heir := claim(t, second, "a")
+	stale, fine := add(old, 1, nil), add(bystander, 1, nil)
+	if err := <-stale; !errors.Is(err, persistence.ErrSuperseded) {
+		t.Errorf("the former owner got %v", err)
+	}
+	must(t, <-fine)
+	must(t, <-add(heir, 1, nil))
+}
+
+// tight is a driver whose disk is nearly full.
+type tight struct{ db *sql.DB }
+
+func (d tight) DB() *sql.DB                  { return d.db }
+func (tight) TryLock(string) (func(), error) { return func() {}, nil }
+
+func TestFullDiskLeavesNoGap(t *testing.T) {
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(t.TempDir(), "db")+"?_pragma=max_page_count(40)")
+	must(t, err)
+	store, err := persistence.Open(t.Context(), tight{db})
+	must(t, err)
+	defer store.Close()
+	log := claim(t, store, "a")
+	must(t, <-add(log, 1, nil))
+	if err := <-add(log, 2, make([]byte, 1<<20)); err == nil || !strings.Contains(err.Error(), "full") {
+		t.Errorf("a full disk gave %v", err)
+	}
+	if err := <-add(log, 3, nil); err == nil || len(seqs(t, store, log.ID, persistence.Filter{})) != 1 {
+		t.Errorf("an append after the failure gave %v", err)
+	}
+}
+
+func TestNewerStoreIsRefused(t *testing.T) {
+	home := t.TempDir()
+	must(t, open(t, home).Close())
+	db, err := sql.Open("sqlite", filepath.Join(home, "aetheel.db"))
+	must(t, err)
+	defer db.Close()
+	_, err = db.Exec(`INSERT INTO migrations VALUES (999)`)
+	must(t, err)
+	if _, err := sqlite.Open(t.Context(), home); err == nil || !strings.Contains(err.Error(), "newer Aetheel (store version 999") {
+		t.Errorf("it gave %v", err)
+	}
+}
+
+func TestManyOpenANewHomeAtOnce(t *testing.T) {
+	home := filepath.Join(t.TempDir(), "odd #name? 100%")
+	var all sync.WaitGroup
+	for range 8 {
+		all.Go(func() {
+			if store, err := sqlite.Open(t.Context(), home); err != nil || store.Close() != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	if info, err := os.Stat(filepath.Join(home, "aetheel.db")); err != nil || info.Size() == 0 || info.Mode().Perm() != 0o600 {
+		t.Errorf("the file is %v, %v", info, err)
+	}
+}
