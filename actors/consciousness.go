@@ -97,7 +97,7 @@ func (c *conversation) live() error {
 			w.close()
 		}
 	}
-	flushed, idle := c.flushed, len(c.open) == 0
+	flushed := c.flushed
 	c.mu.Unlock()
 
 	c.rt.system.Root.Stop(pid)
@@ -108,9 +108,9 @@ func (c *conversation) live() error {
 		c.rt.log.Warn("an agent's Decide has not returned", "conversation", c.log.ID)
 	}
 	err := flushed.wait()
-	if fork := c.lead.fork; idle && err == nil && fork != nil {
-		if _, err := fork.Dissolve("kept"); err == nil {
-			fork.Forget()
+	for _, t := range c.tasks {
+		if t.fork != nil && t.ended == nil {
+			t.fork.Close()
 		}
 	}
 	c.log.Release()

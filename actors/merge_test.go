@@ -89,3 +89,15 @@ func TestReadOnlyParentBindsItsDescendants(t *testing.T) {
 		t.Error(answer)
 	}
 }
+
+func TestLeadRemembersWhatItSawInAnEarlierRequest(t *testing.T) {
+	w := newWorld(t)
+	w.write("a.txt", "one\n2\n3\n4\nfive\n")
+	w.model.On("", readFile("a.txt"), script.Say("read it"), writeFile("a.txt", "ONE\n2\n3\n4\nfive\n"), script.Say("changed it"))
+	w.run("read")
+	w.idle()
+	w.write("a.txt", "one\n2\n3\n4\nFIVE\n")
+	if w.boot().run("write"); w.read("a.txt") != "ONE\n2\n3\n4\nFIVE\n" {
+		t.Errorf("a.txt is %q", w.read("a.txt"))
+	}
+}

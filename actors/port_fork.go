@@ -51,6 +51,8 @@ type Fork interface {
 	Dissolve(status string) ([]string, error)
 	// Forget removes what is left of a dissolved fork that kept nothing. It is called once the task's end is on disk.
 	Forget()
+	// Close lets go of a fork that is not dissolved, for any process to open again. What it has seen is remembered.
+	Close()
 }
 
 // MergeOptions qualify one merge.

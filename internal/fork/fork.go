@@ -148,6 +148,11 @@ func (f *Fork) writable() error {
 	return nil
 }
 
+// Close implements [actors.Fork]. It waits for the fork's command.
+func (f *Fork) Close() {
+	_ = f.exclusively(context.Background(), func() error { f.release(); return nil })
+}
+
 // release ends this process's hold on the fork. The caller holds the gate.
 func (f *Fork) release() {
 	_ = f.locked(func() error {

@@ -147,7 +147,7 @@ func (s *Store) register(key string, f *Fork) *Fork {
 // Close lets go of every open fork and leaves it on disk, for a later process to open again. It waits for commands.
 func (s *Store) Close() error {
 	for _, f := range s.openForks() {
-		_ = f.exclusively(context.Background(), func() error { f.release(); return nil })
+		f.Close()
 	}
 	return nil
 }
