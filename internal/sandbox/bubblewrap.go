@@ -120,15 +120,19 @@ func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, erro
 	if err := s.addMounts(&v, env, home); err != nil {
 		return nil, err
 	}
-	v.conceal(resolved(s.cfg.Home), env.Project)
+	v.conceal(env.Project)
+	// Inside the project, it is the fork that leaves Aetheel's home out.
+	if own := resolved(s.cfg.Home); !inside(env.Project, own) {
+		v.conceal(own)
+	}
 
 	v.add(cacheDir, "--bind", cache)
 	for _, path := range m.Borrowed {
 		v.add(path, "--ro-bind", path)
 	}
 	v.fork(m, env.Project)
-	if m.ReadOnly && b.overlay {
-		v.scratchModules(m, env.Project)
+	if m.ReadOnly {
+		v.scratchModules(m, env.Project, b.overlay)
 	}
 	if err := s.mask(&v, m, env.Project); err != nil {
 		return nil, fmt.Errorf("mask the hidden files: %w", err)

@@ -37,6 +37,8 @@ func (l launch) run(ctx context.Context, c Command) (status int, err error) {
 	argv := slices.Concat(l.wrapper, []string{"/bin/sh", "-c", supervisor, "sh", c.Line})
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = l.dir, l.env, grace
+	// Empty entries close the descriptors that Aetheel itself inherited, which may lead out of the sandbox.
+	cmd.ExtraFiles = make([]*os.File, 512)
 	if err := detach(cmd); err != nil {
 		return 0, err
 	}

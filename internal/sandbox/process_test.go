@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"syscall"
@@ -48,6 +49,15 @@ func TestCommandMaySignalItsOwnGroup(t *testing.T) {
 	inBothKinds(t, func(w *world) {
 		w.run(w.fork(config.ReadOnly), "trap '' TERM; "+leaveProcesses(w.cfg.Sandbox.Kind)+"kill 0; echo went on", "went on")
 	})
+}
+
+func TestInheritedDescriptorsStayOut(t *testing.T) {
+	w := confinedWorld(t)
+	w.write("~/private.txt", secret)
+	fd, err := syscall.Open(w.path("~/private.txt"), syscall.O_RDONLY, 0)
+	w.must(err)
+	defer syscall.Close(fd)
+	w.run(w.fork(config.ReadOnly), fmt.Sprintf("! cat <&%d", fd), "Bad file descriptor")
 }
 
 type writerFunc func()

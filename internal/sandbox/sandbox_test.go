@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/testenv"
@@ -84,7 +85,7 @@ func TestMounts(t *testing.T) {
 
 func TestAetheelsHomeInTheProjectIsNotSeen(t *testing.T) {
 	w := confinedWorld(t)
-	w.cfg.Home = w.path("state")
+	w.cfg.Home, w.cfg.Sandbox.Mounts = w.path("state"), []string{"~:ro"}
 	w.write("state/token", secret)
 	for _, strategy := range []config.Strategy{config.ReadOnly, config.CopyOnWrite} {
 		w.run(w.fork(strategy), "grep -r . .; test ! -e state/token", "a.txt:one")
@@ -141,13 +142,18 @@ func TestGitWorksAndSecretsStayHiddenInEveryFork(t *testing.T) {
 	}
 }
 
-func TestCommitKeepsHiddenFilesAsTheyWere(t *testing.T) {
+func TestHiddenFilesSurviveCommitsAndWrites(t *testing.T) {
 	w := confinedWorld(t)
 	w.write(".env", secret)
 	w.commit()
-	line := "echo two > a.txt && ! echo > .env && git add -A && git commit -qm Next && git show --stat"
+	line := "echo two > a.txt && git add -A && git commit -qm Next && git show --stat"
 	if out := w.run(w.fork(config.CopyOnWrite), line, "1 file changed"); !strings.Contains(out, "a.txt") {
 		t.Error(out)
+	}
+	f := w.fork(config.CopyOnWrite)
+	w.run(f, "echo > .env; true")
+	if _, err := f.Merge(t.Context(), actors.MergeOptions{}); w.host("cat .env") != secret {
+		t.Errorf("a command overwrote a hidden file: %v", err)
 	}
 }
 

@@ -62,13 +62,11 @@ func (v *view) bind(option, source, dest string) {
 	*v = append(*v, mount{options: []string{option, source}, dest: dest, source: source})
 }
 
-// conceal covers each of the folders wherever a mount would show it.
-func (v *view) conceal(dirs ...string) {
+// conceal covers a folder wherever a mount would show it.
+func (v *view) conceal(dir string) {
 	for _, m := range *v {
-		for _, dir := range dirs {
-			if m.source != "" && inside(m.source, dir) {
-				v.empty(filepath.Join(m.dest, strings.TrimPrefix(dir, m.source)))
-			}
+		if m.source != "" && inside(m.source, dir) {
+			v.empty(filepath.Join(m.dest, strings.TrimPrefix(dir, m.source)))
 		}
 	}
 }
@@ -96,7 +94,7 @@ func (v *view) fork(m actors.Mount, project string) {
 }
 
 // scratchModules throws away writes to node_modules instead of refusing them: test runners fail if they cannot write there.
-func (v *view) scratchModules(m actors.Mount, project string) {
+func (v *view) scratchModules(m actors.Mount, project string, overlay bool) {
 	const name = "node_modules"
 	var dirs []string
 	for _, layer := range layersOf(m) {
@@ -106,8 +104,12 @@ func (v *view) scratchModules(m actors.Mount, project string) {
 			dirs = nil
 		}
 	}
-	if len(dirs) > 0 {
-		v.add(filepath.Join(project, name), append(overlaySources(dirs), "--tmp-overlay")...)
+	switch dest := filepath.Join(project, name); {
+	case len(dirs) == 0:
+	case overlay:
+		v.add(dest, append(overlaySources(dirs), "--tmp-overlay")...)
+	case m.Dir != project: // A copy, from which a read-only fork takes nothing back.
+		v.add(dest, "--bind", dirs[0])
 	}
 }
 

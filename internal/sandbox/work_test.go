@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/testenv"
 )
 
@@ -67,6 +68,10 @@ func TestNpmTest(t *testing.T) {
 	w.write("node_modules/answer/index.js", `require("fs").mkdirSync(__dirname + "/../.cache"); module.exports = 42`)
 	w.write("app.test.js", `require("node:test")("answer", () => require("assert").equal(require("answer"), 42))`)
 	w.works("command -v npm; npm test", w.path(prefix+"/bin/npm"), "pass 1")
+	w.replaceBwrap(oldBwrap)
+	w.box = sandbox.New(w.cfg, w.hidden)
+	w.works("npm test", "pass 1")
+	w.host("test ! -e node_modules/.cache")
 }
 
 func TestPytest(t *testing.T) {

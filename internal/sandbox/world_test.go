@@ -58,7 +58,7 @@ func worldAt(t *testing.T, home string) *world {
 func confinedWorld(t *testing.T) *world {
 	bwrap := testenv.Need(t, "bwrap")
 	w := newWorld(t)
-	w.vars["PATH"] += ":" + filepath.Dir(bwrap)
+	w.vars["PATH"] = filepath.Dir(bwrap) + ":" + w.vars["PATH"]
 	w.cfg.Sandbox.Kind = "bubblewrap"
 	if risk := sandbox.New(w.cfg, w.hidden).Risk(config.Sandbox{}); risk != "" {
 		testenv.Missing(t, risk)

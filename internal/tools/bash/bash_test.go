@@ -131,12 +131,13 @@ func TestBadArgumentsSayWhatIsWrong(t *testing.T) {
 func TestOutputIsTheSameHoweverItIsSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var out output
-		var all string
+		var written strings.Builder
 		for _, n := range rapid.SliceOfN(rapid.IntRange(0, 9000), 0, 8).Draw(t, "repeats") {
 			chunk := strings.Repeat(rapid.SampledFrom([]string{"a", "é", "\xff", "line\n"}).Draw(t, "text"), n)
-			all += chunk
+			written.WriteString(chunk)
 			_, _ = out.Write([]byte(chunk))
 		}
+		all := written.String()
 		head := all[:min(len(all), headSize)]
 		if string(out.head) != head || string(out.tail) != all[max(len(head), len(all)-tailSize):] || !utf8.ValidString(out.String()) {
 			t.Fatalf("of %d bytes, kept the wrong %d and %d", len(all), len(out.head), len(out.tail))
