@@ -1,0 +1,27 @@
+GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+GOTESTSUM := go run gotest.tools/gotestsum@v1.13.0
+
+# The race detector needs a C compiler. The product does not.
+RACE := $(if $(shell command -v $$(go env CC)),-race)
+
+.PHONY: build test lint bench demo
+
+build:
+	CGO_ENABLED=0 go build -o bin/aetheel ./cmd/aetheel
+
+# A test that needs a program which is not installed is skipped, and named at the end. In CI it fails.
+test:
+	@$(if $(RACE),,echo "Skipped: the race detector, as there is no C compiler"; test -z "$$CI")
+	$(GOTESTSUM) -- $(RACE) -timeout 30m ./...
+
+lint:
+	go vet ./...
+	$(GOLANGCI_LINT) run
+	GOOS=darwin CGO_ENABLED=0 go build ./...
+	GOOS=windows CGO_ENABLED=0 go build ./...
+
+bench:
+	go test -p 1 -run '^$$' -bench . -timeout 30m ./...
+
+demo: build
+	bin/aetheel demo

@@ -1,0 +1,42 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/aetheel/aetheel/config"
+)
+
+func TestChatLines(t *testing.T) {
+	s := &Session{Config: config.Default()}
+	s.Config.Home, s.Config.Project = t.TempDir(), t.TempDir()
+	const message = "a message"
+	for line, want := range map[string]string{
+		"/tasks":                               `tasks [""] map[]`,
+		"Team List":                            `team list [""] map[]`,
+		"/branch merge idea":                   `branch merge ["idea"] map[]`,
+		`/branch --model=a/b --agent "x y" it`: `branch ["it"] map[agent:x y model:a/b]`,
+		`delegate coding fix "it's"  --now`:    `delegate ["coding" "fix \"it's\"  --now"] map[]`,
+		"/undo now":                            "usage: undo",
+		"/fork list --what":                    "fork list has no flag --what",
+		"delegate this to someone":             message,
+		"team up with me":                      message,
+		"undo that":                            message,
+		"/etc/hosts is wrong":                  message,
+	} {
+		got := message
+		if c, rest, ok := s.Recognize(line); ok {
+			c.Run = func(_ context.Context, call *Call) (Output, error) {
+				return Output{Text: fmt.Sprintf("%s %q %v", c.Name, call.Args, call.Flags)}, nil
+			}
+			out, err := c.CallLine(t.Context(), s, rest)
+			if got = out.Text; err != nil {
+				got = err.Error()
+			}
+		}
+		if got != want {
+			t.Errorf("%q is %s, want %s", line, got, want)
+		}
+	}
+}
