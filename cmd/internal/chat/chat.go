@@ -24,6 +24,7 @@ import (
 type entry struct {
 	kind      kind
 	who, text string
+	past      bool // it is shown again, to recall a conversation
 }
 
 type kind int

@@ -47,11 +47,11 @@ Ctrl-D | Leave
 `
 
 func (t *talk) help(context.Context, string) error {
-	text := "Command | Does\n-|-\n@AGENT TASK... | Talk straight to one agent\n"
+	rows := []string{"Command | Does", "-|-", "@AGENT TASK... | Talk straight to one agent"}
 	for _, c := range allCommands() {
-		text += fmt.Sprintf("/%s | %s\n", c.Usage(), c.Summary)
+		rows = append(rows, "/"+c.Usage()+" | "+c.Summary)
 	}
-	t.show(entry{kind: said, text: text + keysHelp})
+	t.show(entry{kind: said, text: strings.Join(append(rows, keysHelp), "\n")})
 	return nil
 }
 

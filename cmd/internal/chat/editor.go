@@ -137,7 +137,7 @@ func (e *editor) tab(step int) {
 		if chosen < 0 {
 			chosen = n - 1
 		}
-		e.replace(menu.stem + menu.candidates[chosen].word)
+		e.replace(menu.stem + menu.candidates[chosen].word + menu.suffix)
 		e.menu, e.chosen = menu, chosen
 	}
 }

@@ -91,7 +91,7 @@ func (t *talk) say(e actors.Event, who, text string) {
 		who += " in " + e.Conversation
 	}
 	if text != "" {
-		t.show(entry{said, who, text})
+		t.show(entry{kind: said, who: who, text: text})
 	}
 }
 
@@ -103,8 +103,8 @@ func (t *talk) conclude(e actors.Event, result actors.Result) {
 	if i < 0 {
 		return
 	}
-	if t.open[i].unspoken {
-		t.say(e, "summary", result.Text)
+	if t.open[i].unspoken && result.Text != "" {
+		t.show(entry{kind: said, who: "summary", text: result.Text})
 	}
 	for _, err := range t.session.Runtime.Problems() {
 		if !slices.Contains(t.reported, err.Error()) {

@@ -25,6 +25,24 @@ func (m *model) View() tea.View {
 	return view
 }
 
+// resize erases a frame that the terminal has rewrapped. The program would erase only as many rows above the cursor
+// as it drew, and leave the top behind.
+func (m *model) resize(size tea.WindowSizeMsg) {
+	if m.height > 0 {
+		lines, editorRow := m.frame()
+		cursor := m.editor.area.Cursor()
+		drawn, now := min(editorRow+cursor.Y, len(lines)), cursor.X/size.Width
+		for _, line := range lines[:drawn] {
+			now += rows(line, size.Width)
+		}
+		if now > drawn { // from the second column, as tmux takes erasing from the very first for a clear, and saves a copy
+			fmt.Print(ansi.CursorUp(now), ansi.EraseEntireLine, "\r ", ansi.EraseScreenBelow, "\r", strings.Repeat("\n", drawn))
+		}
+	}
+	m.terminal.width.Store(int32(size.Width))
+	m.height = size.Height
+}
+
 func (m *model) fitEditor() {
 	page := m.terminal.page()
 	prompt := page.Paint(markdown.Bold+markdown.Cyan, ">")
@@ -48,11 +66,15 @@ func (m *model) frame() (lines []string, editorRow int) {
 	below := append(strings.Split(m.editor.area.View(), "\n"), m.footer(page)...)
 
 	room := max(m.height-1-len(below), 0)
-	if draft, spare := m.live.draft, room-len(above)-2; len(draft) > 0 && spare > 0 && len(m.backlog) == 0 {
-		above = slices.Concat([]string{"", draft[0]}, draft[max(len(draft)-spare, 1):], above)
+	if draft, spare := m.live.draft, max(m.height*2/3-len(below)-len(above)-2, 3); len(draft) > 0 {
+		heading := speaker(page, lead)
+		if len(draft) > spare {
+			heading, draft = heading+page.Paint(markdown.Dim, " …"), draft[len(draft)-spare:]
+		}
+		above = slices.Concat([]string{"", heading}, draft, above)
 	}
 	above = above[max(len(above)-room, 0):]
-	lines = append(above, below...)
+	lines = slices.Concat(above, below)
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(strings.TrimRight(line, " "), page.Width, "…")
 	}
@@ -70,7 +92,7 @@ func (m *model) footer(page markdown.Page) []string {
 	s := m.status
 	parts := []string{s.conversation, s.model}
 	if s.running > 0 {
-		parts = slices.Insert(parts, 0, show.Count(s.running, "request")+" running, Ctrl-C cancels")
+		parts = slices.Insert(parts, 0, fmt.Sprint(s.running, " running, Ctrl-C cancels"))
 	}
 	if s.spent.Tokens() > 0 {
 		parts = append(parts, show.Cost(s.spent))

@@ -23,7 +23,7 @@ func (p Plain) Run(ctx context.Context, s *command.Session) (err error) {
 	d := &plainDisplay{Plain: p}
 	ctx, t := newTalk(ctx, s, d)
 	t.begin(ctx)
-	for d.begun = true; err == nil && !t.done; {
+	for err == nil && !t.done {
 		var line string
 		if line, err = p.Read(ctx); err == nil || errors.Is(err, io.EOF) {
 			t.enter(ctx, line)
@@ -44,7 +44,6 @@ func (p Plain) Run(ctx context.Context, s *command.Session) (err error) {
 
 type plainDisplay struct {
 	Plain
-	begun   bool // before that, what is said is a recap, which a script would take for its answer
 	failure error
 }
 
@@ -57,7 +56,7 @@ func (d *plainDisplay) show(e entry) {
 	} else if e.who != "" && e.who != lead {
 		text = show.Clean(e.who) + ": " + text
 	}
-	if d.begun && (e.kind == said || e.kind == output) {
+	if !e.past && (e.kind == said || e.kind == output) {
 		d.failure = errors.Join(d.failure, d.Print(text))
 	} else {
 		d.Note(text)

@@ -84,7 +84,7 @@ func (q *question) hint() string {
 	case q.Tool == "":
 		return "Your answer to " + who + ":"
 	}
-	hint := "Let " + who + " use " + show.Gist(q.Tool, 40) + "? Type "
+	hint := "Let " + who + " use " + show.Gist(q.Tool+": "+q.Text, 60) + "? Type "
 	if len(q.Always) > 0 {
 		return hint + "once, always or no."
 	}

@@ -42,14 +42,15 @@ func recap(ctx context.Context, home, name string) (recent []entry, err error) {
 		case e.Role == actors.Direct:
 			recent = append(recent, entry{kind: typed, text: "@" + e.Agent + " " + e.Text})
 		case r.Actor == lead && r.Type == agent.Say{}.Type():
-			recent = append(recent, entry{said, lead, e.Text})
+			recent = append(recent, entry{kind: said, who: lead, text: e.Text})
 		case r.Type == actors.Message{}.Type() && e.Text != "":
-			recent = append(recent, entry{said, e.Agent, e.Text})
+			recent = append(recent, entry{kind: said, who: e.Agent, text: e.Text})
 		}
 		recent = slices.Delete(recent, 0, max(len(recent)-recapEntries, 0))
 		return err
 	})
 	for i, e := range recent {
+		recent[i].past = true
 		if runes := []rune(e.text); len(runes) > recapRunes {
 			recent[i].text = string(runes[:recapRunes]) + "…"
 		}

@@ -33,13 +33,30 @@ func layOut(page markdown.Page, e entry) block {
 	case output:
 		b.lines = page.Verbatim("", e.text)
 	case asked:
-		b.lines = page.Verbatim(markdown.Yellow, e.text)
+		b.lines = layOutQuestion(page, e.text)
 	case note:
 		b.lines = page.Wrap(page.Paint(markdown.Dim, e.text))
 	case problem:
 		b.lines = page.Wrap(page.Paint(markdown.Red, "✗ "+e.text))
 	}
 	return b
+}
+
+// layOutQuestion keeps the indented subject exact, and indented on every row, so that it cannot pass for the rest.
+func layOutQuestion(page markdown.Page, text string) (lines []string) {
+	const indent = "    "
+	inner := markdown.Page{Width: page.Width - len(indent), Color: page.Color}
+	for line := range strings.SplitSeq(text, "\n") {
+		subject, ok := strings.CutPrefix(line, indent)
+		if !ok {
+			lines = append(lines, page.Wrap(page.Paint(markdown.Yellow, strings.TrimSpace(line)))...)
+			continue
+		}
+		for _, row := range inner.Verbatim(markdown.Bold, subject) {
+			lines = append(lines, indent+row)
+		}
+	}
+	return lines
 }
 
 func speaker(page markdown.Page, who string) string {

@@ -36,8 +36,8 @@ func (t *Terminal) Run(ctx context.Context, s *command.Session) error {
 	}}
 	t.program = tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFilter(m.filter))
 	_, failure := t.program.Run()
-	for _, line := range m.talk.end() {
-		fmt.Println(show.Clean(line))
+	if farewell := m.talk.end(); len(farewell) > 0 {
+		fmt.Println("\n" + show.Clean(strings.Join(farewell, "\n")))
 	}
 	return failure
 }
@@ -105,8 +105,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 func (m *model) handle(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		m.terminal.width.Store(int32(msg.Width))
-		m.height = msg.Height
+		m.resize(msg)
 	case tea.KeyPressMsg:
 		m.hint = ""
 		return tea.Batch(m.press(msg), m.awaitRest())
@@ -136,69 +135,6 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 	return nil
 }
 
-func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
-	switch name := key.String(); {
-	case name == "enter":
-		return m.submit()
-	case name == "ctrl+c":
-		return m.interrupt()
-	case name == "ctrl+d" && m.editor.empty():
-		m.jobs = append(m.jobs, func() { m.talk.done = true })
-		if m.question().fromCommand() {
-			return m.interrupt()
-		}
-	case name == "ctrl+l":
-		return tea.ClearScreen
-	case name == "ctrl+z":
-		return tea.Suspend
-	default:
-		m.editor.press(key)
-	}
-	return nil
-}
-
-func (m *model) submit() tea.Cmd {
-	if m.editor.continued() {
-		return nil
-	}
-	line, shown := m.editor.text(), m.editor.area.Value()
-	m.editor.clear()
-	if q := m.question(); q != nil && q.armed {
-		if response, ok := q.response(strings.TrimSpace(line)); ok {
-			m.print(entry{kind: typed, text: shown})
-			q.answer <- response
-			return m.dequeue(q)
-		}
-		q.armed = false
-	}
-	if strings.TrimSpace(line) == "" {
-		return nil
-	}
-	m.print(entry{kind: typed, text: shown})
-	if err := m.editor.history.add(line); err != nil {
-		m.hint = "The history was not saved: " + err.Error()
-	}
-	m.jobs = append(m.jobs, func() { m.talk.enter(m.ctx, line) })
-	return nil
-}
-
-func (m *model) interrupt() tea.Cmd {
-	switch q := m.question(); {
-	case q.fromCommand():
-		m.editor.clear()
-		close(q.answer)
-		return m.dequeue(q)
-	case q != nil:
-		m.jobs = append(m.jobs, func() { m.talk.withdraw(m.ctx, q.Question) })
-	case m.status.running > 0 || m.working:
-		m.jobs = append(m.jobs, func() { m.talk.withdraw(m.ctx, actors.Question{}) })
-	default:
-		m.editor.clear()
-		m.hint = "To leave, press Ctrl-D or type /quit."
-	}
-	return nil
-}
-
 // work starts the next job.
 func (m *model) work() tea.Cmd {
 	if m.working || m.leaving || len(m.jobs) == 0 {
@@ -223,8 +159,7 @@ func (m *model) peek() tea.Cmd {
 		snapshot, ok := m.talk.session.Runtime.Peek(conversation)
 		seen := live{tasks: snapshot.Tasks, replies: replies}
 		if snapshot.Draft != "" {
-			page := m.terminal.page()
-			seen.draft = append([]string{speaker(page, lead)}, page.Tail(snapshot.Draft, rows)...)
+			seen.draft = m.terminal.page().Tail(snapshot.Draft, rows)
 		}
 		if ok && snapshot.Lead.State != actors.Idle {
 			seen.tasks = append([]actors.TaskInfo{snapshot.Lead}, seen.tasks...)

@@ -40,8 +40,14 @@ const (
 	Cyan      Style = ";36"
 )
 
-// narrowest is the width at which nested blocks stop being indented.
-const narrowest = 12
+const (
+	// narrowest is the width at which nested blocks stop being indented.
+	narrowest = 12
+	// mostEffort bounds parsing, which at worst takes the square of each run of text between blank lines.
+	mostEffort = 1 << 32
+	// tailBytes fill any screen.
+	tailBytes = 16 << 10
+)
 
 // Paint makes text safe to print, and styles it.
 func (p Page) Paint(style Style, text string) string {
@@ -54,7 +60,11 @@ func (p Page) Paint(style Style, text string) string {
 
 // Wrap breaks painted text into lines between words. Each line carries its own styles.
 func (p Page) Wrap(painted string) []string {
-	return strings.Split(lipgloss.Wrap(painted, max(p.Width, 2), ""), "\n")
+	var out strings.Builder
+	width, styled := max(p.Width, 2), lipgloss.NewWrapWriter(&out)
+	fmt.Fprint(styled, ansi.Hardwrap(ansi.Wrap(painted, width, ""), width, true)) // ansi.Wrap overshoots at some hyphens
+	styled.Close()
+	return strings.Split(out.String(), "\n")
 }
 
 // Verbatim paints text and breaks it only at the edge, so that every space in it is kept.
@@ -66,9 +76,16 @@ func (p Page) Verbatim(style Style, text string) []string {
 	return lines
 }
 
-// Render returns lines that are no wider than the page.
+// Render returns lines that are no wider than the page. A text that runs on for too long is only wrapped.
 func (p Page) Render(markdown string) []string {
-	w := writer{Page: p, source: []byte(show.Clean(markdown))}
+	markdown = show.Clean(markdown)
+	var effort int64
+	for run := range strings.SplitSeq(markdown, "\n\n") {
+		if effort += int64(len(run)) * int64(len(run)); effort > mostEffort {
+			return p.Wrap(p.Paint("", markdown))
+		}
+	}
+	w := writer{Page: p, source: []byte(markdown)}
 	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList)).Parser()
 	w.blocks(parser.Parse(text.NewReader(w.source)), true)
 	return w.lines
@@ -76,7 +93,7 @@ func (p Page) Render(markdown string) []string {
 
 // Tail returns the last lines of a text that is still growing, and lays out little more than those.
 func (p Page) Tail(markdown string, rows int) []string {
-	if cut := len(markdown) - max(16<<10, 2*rows*p.Width); cut > 0 {
+	if cut := len(markdown) - tailBytes; cut > 0 {
 		before := markdown[:cut]
 		markdown = strings.ToValidUTF8(markdown[cut:], "")
 		if strings.Count("\n"+before, "\n```")%2 == 1 {
@@ -114,11 +131,12 @@ func (w *writer) indent(first, rest string, body func()) {
 }
 
 func (w *writer) blocks(parent ast.Node, spaced bool) {
+	start := len(w.lines)
 	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
 		if n.Kind() == ast.KindLinkReferenceDefinition {
 			continue
 		}
-		if spaced && n != parent.FirstChild() {
+		if spaced && len(w.lines) > start {
 			w.write("")
 		}
 		w.block(n)
