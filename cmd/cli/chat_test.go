@@ -130,7 +130,7 @@ func TestChatGoesOnDuringABackgroundTask(t *testing.T) {
 	w.press("meanwhile\r", "Heard meanwhile.")
 	close(release)
 	w.see("● general", "Struck gold", "The digging is over.")
-	w.leave("/quit\r")
+	w.leave(chatCtrlD)
 	d.has(w.text(), "Ask away.")
 	d.lacks(w.text(), "[", "|", "ACT")
 }
