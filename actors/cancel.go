@@ -23,10 +23,10 @@ func conversationOf(task string) (id int64, ok bool) {
 }
 
 // locate finds the conversation of a task or of that name or, if id is empty, this project's latest.
-func (r *Runtime) locate(ctx context.Context, id string) (record persistence.Conversation, task string, err error) {
+func (r *Runtime) locate(ctx context.Context, id string, preferred ...string) (record persistence.Conversation, task string, err error) {
 	conversation, isTask := conversationOf(id)
 	if !isTask {
-		record, err = r.latest(ctx, id)
+		record, err = r.latest(ctx, id, preferred...)
 		return record, "", err
 	}
 	if record, err = r.store.Get(ctx, conversation); errors.Is(err, persistence.ErrNotFound) {
@@ -39,7 +39,7 @@ func (r *Runtime) locate(ctx context.Context, id string) (record persistence.Con
 // empty id it means this project's latest conversation that has work. Once it returns, no model call starts in what
 // was cancelled. It returns the id or name of that, which is empty if there was nothing to cancel.
 func (r *Runtime) Cancel(ctx context.Context, id string) (cancelled string, err error) {
-	record, task, err := r.locate(ctx, id)
+	record, task, err := r.locate(ctx, id, Running, Stopped)
 	if err != nil {
 		return "", err
 	}

@@ -61,11 +61,18 @@ func register[E agent.Event]() {
 	}
 }
 
-func (e entry) encode() (persistence.Record, error) {
-	payload, err := json.MarshalWithOption(e.event, json.DisableHTMLEscape())
-	return persistence.Record{
-		Seq: e.seq, Actor: e.actor, Request: e.request, Type: e.event.Type(), Version: version, Time: e.time, Node: e.node, Payload: payload,
-	}, err
+func encode(entries []entry) ([]persistence.Record, error) {
+	records := make([]persistence.Record, len(entries))
+	for i, e := range entries {
+		payload, err := json.MarshalWithOption(e.event, json.DisableHTMLEscape())
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", e.event.Type(), err)
+		}
+		records[i] = persistence.Record{
+			Seq: e.seq, Actor: e.actor, Request: e.request, Type: e.event.Type(), Version: version, Time: e.time, Node: e.node, Payload: payload,
+		}
+	}
+	return records, nil
 }
 
 // read decodes a conversation's events, in order.

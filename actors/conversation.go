@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -33,8 +32,8 @@ type conversation struct {
 	*ledger
 	pool     pool
 	defined  map[string]*profile // by content
-	batch    persistence.Batch
-	public   bool    // the batch has an event for watchers
+	batch    []entry             // not yet handed to the writer, like spent
+	spent    []persistence.Usage
 	flushed  *commit // the last batch handed to the writer
 	touched  []*task // have new events
 	sleepers []sleeper
@@ -100,14 +99,8 @@ func (c *conversation) add(t *task, event agent.Event) { c.addFor(t.request.id, 
 
 func (c *conversation) addFor(request int64, actor string, event agent.Event) {
 	e := entry{seq: c.seq + 1, request: request, actor: actor, node: c.rt.node, time: time.Now(), event: event}
-	record, err := e.encode()
-	if err != nil {
-		c.stop(fmt.Errorf("record %s: %w", event.Type(), err))
-		return
-	}
 	c.apply(e)
-	c.batch.Records = append(c.batch.Records, record)
-	c.public = c.public || e.public()
+	c.batch = append(c.batch, e)
 	c.touched = append(c.touched, c.tasks[actor])
 }
 
@@ -127,21 +120,21 @@ func (c *conversation) react() {
 }
 
 func (c *conversation) flush() {
-	if len(c.batch.Records) == 0 || c.ctx.Err() != nil {
+	if len(c.batch) == 0 || c.ctx.Err() != nil {
 		return
 	}
-	flushed, public := &commit{done: make(chan struct{})}, c.public
-	c.batch.Settled = len(c.open) == 0
-	c.log.Append(c.batch, func(err error) {
+	entries, flushed := c.batch, &commit{done: make(chan struct{})}
+	records := func() ([]persistence.Record, error) { return encode(entries) }
+	c.log.Append(persistence.Batch{Records: records, Usage: c.spent, Settled: len(c.open) == 0}, func(err error) {
 		flushed.err = err
 		close(flushed.done)
 		if err != nil {
 			c.stop(err)
-		} else if public {
+		} else if slices.ContainsFunc(entries, entry.public) {
 			c.rt.notify(c.log.Name, nil)
 		}
 	})
-	c.batch, c.public, c.flushed = persistence.Batch{}, false, flushed
+	c.batch, c.spent, c.flushed = nil, nil, flushed
 }
 
 // commit is do, and returns once everything so far is on disk. That also proves that this process is still the owner.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
-	"github.com/aetheel/aetheel/config"
 )
 
 // maxMerge bounds a merge, which waits for any command that is running in its destination.
@@ -20,17 +19,17 @@ func (c *conversation) forkOf(ctx context.Context, t *task) (fork Fork, err erro
 	if t.fork != nil {
 		return t.fork, nil
 	}
-	spec := ForkSpec{ID: t.Task, Agent: t.Agent, Project: c.log.Project, Strategy: t.Fork, Continues: t.Continues}
+	spec := ForkSpec{ID: t.Task, Agent: t.Agent, Project: c.log.Project, Continues: t.Continues}
 	switch {
 	case t.isLead():
-		spec.ID, spec.Strategy = c.leadFork(), config.CopyOnWrite
+		spec.ID = c.leadFork()
 	case t.Reviews != "":
 		spec.Parent, err = c.rt.Forks.Kept(spec.Project, t.Reviews)
 	case t.Role == "": // the others work for the user, not for the lead
 		spec.Parent, err = c.forkOf(ctx, t.parent)
 	}
 	if err == nil {
-		err = c.locked(func() { spec.Written = t.wrote })
+		err = c.locked(func() { spec.Strategy, spec.Written = t.profile.Fork, t.wrote })
 	}
 	if err == nil {
 		fork, err = c.rt.Forks.Open(ctx, spec)

@@ -1,8 +1,9 @@
 package actors
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -99,30 +100,23 @@ func (r *Runtime) describe(record persistence.Conversation) ConversationInfo {
 	return info
 }
 
-// latest finds the conversation of that name or, without one, this project's latest that has open work, if any has.
-func (r *Runtime) latest(ctx context.Context, name string) (found persistence.Conversation, err error) {
+// latest finds the conversation of that name or, without one, this project's latest. One in a preferred state goes first.
+func (r *Runtime) latest(ctx context.Context, name string, preferred ...string) (persistence.Conversation, error) {
 	if name != "" {
 		return r.find(ctx, name)
 	}
-	records, err := r.store.Conversations(ctx, r.cfg.Project)
-	for _, record := range records {
-		if record.Open() {
-			return record, nil
-		}
-		if found.ID == 0 && record.Head > 0 {
-			found = record
-		}
+	all, err := r.Conversations(ctx, false)
+	if len(all) == 0 {
+		return persistence.Conversation{}, cmp.Or(err, misuse("%w in %s", persistence.ErrNotFound, r.cfg.Project))
 	}
-	if err == nil && found.ID == 0 {
-		err = &UsageError{fmt.Errorf("%w in %s", persistence.ErrNotFound, r.cfg.Project)}
-	}
-	return found, err
+	i := slices.IndexFunc(all, func(c ConversationInfo) bool { return slices.Contains(preferred, c.State) })
+	return r.find(ctx, all[max(i, 0)].Name)
 }
 
 // Inspect reads a conversation from its journal, whichever process runs it. id is a conversation's name, empty for
 // this project's latest, or a task's id, for that task and those below it.
 func (r *Runtime) Inspect(ctx context.Context, id string) (Snapshot, error) {
-	record, taskID, err := r.locate(ctx, id)
+	record, taskID, err := r.locate(ctx, id, Running)
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -49,12 +49,12 @@ type task struct {
 	finishSeq       int64
 	ended           *TaskEnded
 
-	waits   []*wait // what it waits for
-	waiters []*wait // who waits for it
-	read    int64   // when it last read its inbox
-	report  int64   // its report, in its parent's inbox
-	taken   bool    // a call has returned that report
-	urgent  bool    // it has unread mail that ends its waits
+	waits   map[int]*wait // what it waits for, by call
+	waiters []*wait       // who waits for it
+	read    int64         // when it last read its inbox
+	report  int64         // its report, in its parent's inbox
+	taken   bool          // a call has returned that report
+	urgent  bool          // it has unread mail that ends its waits
 	hops    int
 
 	said, doing string

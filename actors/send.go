@@ -141,7 +141,7 @@ func (c *conversation) request(e requested) *request {
 // Resume carries on with a conversation's stopped work. Without a name it takes this project's latest that has any.
 // If the work is in fact finished, the ticket leads to its result.
 func (r *Runtime) Resume(ctx context.Context, name string, choices Choices) (Ticket, error) {
-	record, err := r.latest(ctx, name)
+	record, err := r.latest(ctx, name, Stopped)
 	if err != nil {
 		return Ticket{}, err
 	}

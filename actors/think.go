@@ -78,7 +78,7 @@ func (w *worker) ask(ctx context.Context, r *request, kit *kit, model config.Mod
 	reply, err := w.chatWith(kit, model).Ask(ctx, history, onText)
 	if err != nil {
 		if failure, ok := errors.AsType[*supervision.ModelError](err); ok {
-			c.rt.log.Warn("model call failed", "task", t.Task, "model", model.Name(), "cause", failure.Cause)
+			c.rt.log.Warn("model call failed", "task", t.Task, "model", model.Name(), "cause", failure.Cause.String())
 		}
 		return err
 	}
@@ -87,7 +87,7 @@ func (w *worker) ask(ctx context.Context, r *request, kit *kit, model config.Mod
 	return w.fenced(c.locked, func() {
 		t.trouble = nil
 		c.add(t, agent.Replied{Reply: reply, Ran: t.clock.Used()})
-		c.batch.Usage = append(c.batch.Usage, persistence.Usage{
+		c.spent = append(c.spent, persistence.Usage{
 			Day: day(), Model: model.Name(), Agent: t.Agent, Calls: 1, Input: spent.Input, Output: spent.Output, USD: spent.USD,
 		})
 	})

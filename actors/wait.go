@@ -2,6 +2,7 @@ package actors
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -35,14 +36,14 @@ func (l *ledger) applyToWaits(t *task, e entry) {
 		}
 		if event.Urgent {
 			t.urgent = true
-			l.ripe = append(l.ripe, t.waits...)
+			l.ripe = slices.AppendSeq(l.ripe, maps.Values(t.waits))
 		}
 	case agent.Think, agent.Save:
 		t.read, t.urgent = e.seq, false
 	case agent.Returned:
-		if i := slices.IndexFunc(t.waits, func(w *wait) bool { return w.call == event.Call }); i >= 0 {
-			t.waits[i].close()
-			t.waits = slices.Delete(t.waits, i, i+1)
+		if w := t.waits[event.Call]; w != nil {
+			w.close()
+			delete(t.waits, event.Call)
 		}
 	case agent.Finish:
 		for _, w := range t.waits {
@@ -60,7 +61,10 @@ func (l *ledger) openWait(w *wait, ids []string) {
 			w.takes, other.taken = append(w.takes, other.report), true
 		}
 	}
-	w.owner.waits = append(w.owner.waits, w)
+	if w.owner.waits == nil {
+		w.owner.waits = map[int]*wait{}
+	}
+	w.owner.waits[w.call] = w
 	l.ripe = append(l.ripe, w)
 }
 

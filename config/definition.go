@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // A Definition is what an agent is. Built-in types, AGENT.md files and [subagents.types.*] all become one.
@@ -112,6 +114,10 @@ func (d *Definition) set(f field) (err error) {
 		d.Timeout = Seconds(n)
 	case "disable":
 		d.disabled = fold(f.word()) == "true"
+	default:
+		if near := nearest(f.key, accessKeys); levenshtein.ComputeDistance(f.key, near) <= len(near)/5 {
+			err = fmt.Errorf("did you mean %s? Passing it over could allow more than you meant", near)
+		}
 	}
 	return err
 }

@@ -48,7 +48,8 @@ func (c *Config) Library() *Library {
 
 func (c *Config) agentsDir() string { return filepath.Join(c.Workspace(), "agents") }
 
-func (l *Library) add(source, dir, name, text string) {
+// add returns the definition that the new one replaces, if any.
+func (l *Library) add(source, dir, name, text string) (replaced *Definition) {
 	switch d, err := parseDefinition(name, text); {
 	case err != nil:
 		l.skip(d.Name, name, fmt.Errorf("%s: %w", source, err))
@@ -56,8 +57,9 @@ func (l *Library) add(source, dir, name, text string) {
 		delete(l.byKey, nameKey(d.Name))
 	default:
 		d.Source, d.dir = source, dir
-		l.byKey[nameKey(d.Name)] = &d
+		replaced, l.byKey[nameKey(d.Name)] = l.byKey[nameKey(d.Name)], &d
 	}
+	return replaced
 }
 
 // skip also drops what the file would have replaced, which may allow more than its author meant to.
@@ -131,10 +133,11 @@ func (s *scan) follow(link string) bool {
 }
 
 func (s *scan) read(dir folder, e os.DirEntry, home, name string) {
+	path := filepath.Join(dir.path, e.Name())
 	if text, err := dir.markdown(e); err != nil {
 		s.skip("", name, err)
-	} else {
-		s.add(filepath.Join(dir.path, e.Name()), home, name, text)
+	} else if twin := s.add(path, home, name, text); twin != nil && within(s.root, twin.Source) {
+		s.Problems = append(s.Problems, fmt.Errorf("%s: %s has the same name, %s: rename one", twin.Source, path, twin.Name))
 	}
 }
 

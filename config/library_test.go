@@ -36,6 +36,9 @@ func TestToolsAreThoseThatTheAuthorWrote(t *testing.T) {
 		"description: a\n  tools: Read":                                                    skipped,
 		"description: a\ntools = Read":                                                     skipped,
 		"description: a\ntools Read":                                                       skipped,
+		"toools: Read":                                                                     skipped,
+		"disalowedTools: Bash":                                                             skipped,
+		"todos: 3":                                                                         all,
 		"tools: {Read: [":                                                                  skipped,
 		"tools: [Read":                                                                     skipped,
 		"tools: Bash(git":                                                                  skipped,
@@ -116,6 +119,7 @@ func TestLaterSourcesWinAndABadFileStopsNothing(t *testing.T) {
 	save(t, filepath.Join(c.agentsDir(), "a", "AGENT.md"), "workspace")
 	save(t, filepath.Join(c.agentsDir(), "a", "reference.md"), "not an agent")
 	save(t, filepath.Join(claude, "a.md"), "claude")
+	save(t, filepath.Join(claude, "more", "a.md"), "twin")
 	save(t, filepath.Join(claude, "README.md"), "not an agent")
 	save(t, filepath.Join(claude, "bad.md"), "---\nname: bad\ntools: [Read\n---\n")
 	save(t, filepath.Join(c.Project, ".aetheel", "agents", "deep", "a.md"), "project")
@@ -136,7 +140,7 @@ func TestLaterSourcesWinAndABadFileStopsNothing(t *testing.T) {
 	if a, _ := l.Find("A"); a.Prompt != "project" || a.MaxTurns != 9 {
 		t.Errorf("%+v", a)
 	}
-	for _, want := range []string{"bad.md: line 3, tools", "leak.md: a link", "did you mean coding?"} {
+	for _, want := range []string{"bad.md: line 3, tools", "leak.md: a link", "has the same name, a", "did you mean coding?"} {
 		if !strings.Contains(fmt.Sprint(l.Problems), want) {
 			t.Errorf("missing %q in %v", want, l.Problems)
 		}

@@ -24,7 +24,9 @@ type Record struct {
 
 // A Batch is committed whole or not at all.
 type Batch struct {
-	Records []Record
+	// Records is called by the writer, so that those who append need not spend their time, or grow their stacks,
+	// on encoding.
+	Records func() ([]Record, error)
 	Usage   []Usage
 	// Settled says that the conversation has no open work after these records.
 	Settled bool
@@ -44,7 +46,7 @@ type Log struct {
 // Append queues a batch and returns at once. The writer calls done, in order, once the batch is on disk or has
 // failed, so done must be brief. After one failure every later batch fails too, so the journal never has a gap.
 func (l *Log) Append(batch Batch, done func(error)) {
-	l.store.writer.add(job{l, batch, done})
+	l.store.writer.add(job{log: l, batch: batch, done: done})
 }
 
 // Release gives up the conversation. Call it once every append is done.

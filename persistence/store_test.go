@@ -48,7 +48,8 @@ func claim(t *testing.T, store *persistence.Store, name string) *persistence.Log
 func add(log *persistence.Log, seq int64, payload []byte) <-chan error {
 	done := make(chan error, 1)
 	record := persistence.Record{Seq: seq, Actor: fmt.Sprint("a", seq%2), Type: fmt.Sprint("t", seq%3), Payload: append([]byte("{}"), payload...)}
-	log.Append(persistence.Batch{Records: []persistence.Record{record}, Usage: []persistence.Usage{{Day: "today", USD: 1}}}, func(err error) { done <- err })
+	records := func() ([]persistence.Record, error) { return []persistence.Record{record}, nil }
+	log.Append(persistence.Batch{Records: records, Usage: []persistence.Usage{{Day: "today", USD: 1}}}, func(err error) { done <- err })
 	return done
 }
 

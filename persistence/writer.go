@@ -10,9 +10,10 @@ import (
 )
 
 type job struct {
-	log   *Log
-	batch Batch
-	done  func(error)
+	log     *Log
+	batch   Batch
+	done    func(error)
+	records []Record
 }
 
 // The writer commits whatever is waiting in one transaction.
@@ -92,6 +93,11 @@ func (w *writer) run() {
 }
 
 func (w *writer) commit(jobs []job) error {
+	for i := range jobs {
+		if j := &jobs[i]; j.log.broken == nil {
+			j.records, j.log.broken = j.batch.Records()
+		}
+	}
 	tx, err := w.store.db.Begin()
 	if err != nil {
 		return err
@@ -106,7 +112,7 @@ func (w *writer) commit(jobs []job) error {
 		if j.log.broken != nil {
 			continue
 		}
-		for _, r := range j.batch.Records {
+		for _, r := range j.records {
 			if _, err := insert.Exec(j.log.ID, r.Seq, r.Actor, r.Request, r.Type, int64(r.Version), r.Time.UnixMicro(), r.Node, r.Payload); err != nil {
 				return err
 			}
@@ -134,9 +140,9 @@ func (w *writer) advance(tx *sql.Tx, jobs []job) error {
 	}
 	marks := map[*Log]mark{}
 	for _, j := range jobs {
-		if n := len(j.batch.Records); n > 0 && j.log.broken == nil {
+		if n := len(j.records); n > 0 && j.log.broken == nil {
 			m := marks[j.log]
-			if m.head = j.batch.Records[n-1].Seq; j.batch.Settled {
+			if m.head = j.records[n-1].Seq; j.batch.Settled {
 				m.settled = sql.NullInt64{Int64: m.head, Valid: true}
 			}
 			marks[j.log] = m

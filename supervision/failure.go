@@ -27,3 +27,7 @@ type ModelError struct {
 }
 
 func (e *ModelError) Error() string { return e.Message }
+
+func (c Cause) String() string {
+	return [...]string{"outage", "stalled", "rate limit", "quota", "rejected"}[c]
+}
