@@ -72,7 +72,7 @@ func (w *worker) admit(ctx context.Context, kit *kit, call agent.Call, env Env) 
 // call runs one tool. One with side effects records its intent first, so that it is never run twice.
 func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) agent.Returned {
 	if call.Began {
-		return refusal(call, errors.New(agent.Unknown))
+		return agent.Returned{Call: call.Number, Text: agent.Unknown, Failed: true}
 	}
 	env := w.env(ctx, kit)
 	args, err := w.admit(ctx, kit, call, env)

@@ -69,7 +69,7 @@ func splitFrontmatter(text string) ([]field, string, error) {
 		}
 		return nil, strings.TrimSpace(text), nil
 	}
-	margin := lines[open][:strings.Index(lines[open], "-")]
+	margin, _, _ := strings.Cut(lines[open], "-")
 	size := slices.IndexFunc(lines[open+1:], func(l string) bool {
 		return isFence(l) && strings.HasPrefix(strings.TrimPrefix(l, margin), "-")
 	})

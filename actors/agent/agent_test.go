@@ -34,9 +34,9 @@ func TestTags(t *testing.T) {
 }
 
 func TestTagIsHiddenWhereverTheStreamSplitsIt(t *testing.T) {
-	const text = "On it. [ACTION:delegate|dev|fix x[0]] Done."
+	text, whole := "On it. [ACTION:delegate|dev|fix x[0]] Done.", "On it.  Done."
 	for i := range len(text) + 1 {
-		if shown := Visible(text[:i]); !strings.HasPrefix("On it.  Done.", shown) {
+		if shown := Visible(text[:i]); !strings.HasPrefix(whole, shown) {
 			t.Errorf("%q shows %q", text[:i], shown)
 		}
 	}

@@ -51,7 +51,7 @@ type Mail struct {
 	Seq, Request int64
 }
 
-// HandlePrefix, before an event's number, makes the name under which Read opens the event's text.
+// HandlePrefix and an event's number make the name under which Read opens the event's text.
 const HandlePrefix = "journal:"
 
 // Handle names the text of an event.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -100,22 +99,14 @@ func (s *screen) redraw() {
 	if s.asking {
 		return
 	}
-	frame := s.erase()
-	for _, note := range s.held {
-		frame += note + "\n"
-	}
-	s.held = nil
-	if s.peek != nil {
+	erase, lines := s.erase(), s.held
+	if s.held = nil; s.peek != nil {
 		if snapshot, ok := s.peek(); ok {
-			for _, line := range s.tree().Lines(slices.Insert(snapshot.Tasks, 0, snapshot.Lead)) {
-				frame += line + "\n"
-				s.drawn++
-			}
+			tree := s.tree().Lines(slices.Insert(snapshot.Tasks, 0, snapshot.Lead))
+			lines, s.drawn = append(lines, tree...), len(tree)
 		}
 	}
-	if frame != "" {
-		io.WriteString(os.Stderr, frame) //nolint:errcheck // there is nowhere else to report it
-	}
+	fmt.Fprint(os.Stderr, erase+strings.Join(append(lines, ""), "\n"))
 }
 
 func (s *screen) tree() show.Tree {

@@ -57,11 +57,11 @@ func mergeFork(ctx context.Context, c *Call) (Output, error) {
 
 func applied(verb string, merge actors.Merge, err error) (Output, error) {
 	if err == nil && len(merge.Conflicts) > 0 {
-		text := "nothing was changed, because of a conflict in:"
+		lines := []string{"nothing was changed, because of a conflict in:"}
 		for _, conflict := range merge.Conflicts {
-			text += fmt.Sprintf("\n  %s: %s", conflict.Path, conflict.Reason)
+			lines = append(lines, conflict.Path+": "+conflict.Reason)
 		}
-		err = errors.New(text)
+		err = errors.New(strings.Join(lines, "\n  "))
 	}
 	lines := append([]string{fmt.Sprintf("%s %s.", verb, show.Count(len(merge.Files), "file"))}, merge.Files...)
 	if len(merge.LeftOut) > 0 {

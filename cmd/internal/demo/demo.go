@@ -88,15 +88,15 @@ func (s *Stage) script() {
 			return reply
 		}),
 		paced(func(r aetheeltest.Request) aetheeltest.Reply {
-			answer := "The review:"
+			answer := []string{"The review:"}
 			for i, file := range strings.Fields(r.Results[0]) {
 				heading, finding, _ := strings.Cut(r.Results[i+1], "\n")
 				if !strings.Contains(heading, ": done]") {
 					finding = "not reviewed, as its reviewer ran out of time"
 				}
-				answer += fmt.Sprintf("\n- %s: %s", file, finding)
+				answer = append(answer, fmt.Sprintf("- %s: %s", file, finding))
 			}
-			return aetheeltest.Say(answer)
+			return aetheeltest.Say(strings.Join(answer, "\n"))
 		}))
 	use := func(tool string) aetheeltest.Func {
 		return paced(func(r aetheeltest.Request) aetheeltest.Reply {
