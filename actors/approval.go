@@ -38,7 +38,7 @@ func (w *worker) permit(ctx context.Context, kit *kit, tool *offer, call agent.C
 	if ruling.Ask == "" {
 		return nil
 	}
-	q := Question{Tool: tool.Name, Text: ruling.Subject, Reason: ruling.Ask, Always: ruling.Always}
+	q := Question{Tool: tool.Name, Text: ruling.Subject, Reason: ruling.Ask, Always: ruling.Always, Doubtful: ruling.Doubtful}
 	return w.aside(ctx, func() error {
 		return c.approve(ctx, w.t, call.Number, q, func() bool { return rule().Ask == "" })
 	})
@@ -71,6 +71,8 @@ func (c *conversation) approve(ctx context.Context, t *task, call int, q Questio
 		return nil
 	case response.Verdict == Expired:
 		return fmt.Errorf("the request for approval expired after %v with no answer (tools.approval_timeout_seconds)", timeout)
+	case response.Verdict == Unattended && q.Doubtful:
+		return fmt.Errorf("%s, and there is nobody to ask: spell out plainly what it runs", q.Reason)
 	case response.Verdict == Unattended:
 		return fmt.Errorf("this needs approval (%s), and there is nobody to ask: the user can run again with --yes", q.Reason)
 	}

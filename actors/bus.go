@@ -17,13 +17,11 @@ import (
 
 type letter struct{ To, Message string }
 
-const userAddress = "user"
-
 var errNoMessage = errors.New("message is empty")
 
 func (b *batch) send(_ context.Context, call int, l letter) (step, error) {
 	return func() error {
-		if strings.EqualFold(l.To, userAddress) && l.Message != "" {
+		if strings.EqualFold(l.To, UserName) && l.Message != "" {
 			b.c.add(b.t, Message{b.t.Task, b.t.Agent, l.Message})
 			return b.answer(call, "Shown to the user.")
 		}
@@ -52,7 +50,7 @@ func (b *batch) tell(call int, to []*task, l letter) error {
 }
 
 func (b *batch) ask(ctx context.Context, call int, l letter) (step, error) {
-	if strings.EqualFold(l.To, userAddress) && l.Message != "" {
+	if strings.EqualFold(l.To, UserName) && l.Message != "" {
 		return b.askUser(ctx, call, l.Message)
 	}
 	return func() error {

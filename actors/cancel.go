@@ -98,7 +98,7 @@ func (r *Runtime) post(ctx context.Context, conversation int64, body string) (de
 	return false, err
 }
 
-// readLetters acts on what other processes ask of this one's conversations.
+// readLetters acts on what other processes ask of this one's conversations, for as long as it has any in memory.
 func (r *Runtime) readLetters() {
 	ticker := time.NewTicker(letterPoll)
 	defer ticker.Stop()
@@ -110,9 +110,10 @@ func (r *Runtime) readLetters() {
 		}
 		r.mu.Lock()
 		busy := len(r.residents) > 0
+		r.polling = busy
 		r.mu.Unlock()
 		if !busy {
-			continue
+			return
 		}
 		letters, _ := r.store.Letters(r.ctx) // the next tick tries again
 		for _, letter := range letters {

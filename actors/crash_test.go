@@ -239,6 +239,7 @@ func TestCallsStayPairedAfterAnInterrupt(t *testing.T) {
 		t.Errorf("the request ended as %s", status)
 	}
 	w.has(w.run("and now?"), "unknown", "before it had any effect")
+	w.has(w.last("").Last, "cancelled a request")
 }
 
 func TestResumeOfFinishedWorkGivesItsAnswer(t *testing.T) {

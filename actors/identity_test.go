@@ -81,18 +81,18 @@ func TestReflectionAndArchivalKeepTheirPlace(t *testing.T) {
 	w, gate := newWorld(t), make(chan struct{})
 	w.cfg.Subagents.ReflectEvery, w.cfg.Subagents.ArchiveEvery = 2, 3
 	w.model.On("", script.Say("noted"))
-	w.model.On("User: ", after(gate, script.Say("a-lesson")))
+	w.model.On("user: ", after(gate, script.Say("a-lesson")))
 	w.model.On("The previous digest", script.Say("digest-one"))
 	w.run("remark-1")
 	w.run("remark-2") // the reply does not wait for the reflection
-	w.await("User: ", 1)
+	w.await("user: ", 1)
 	close(gate)
 	for i := 3; i <= 7; i++ {
 		w.idle()
 		w.boot().run(fmt.Sprint("remark-", i))
 	}
 	w.idle()
-	reflections, archives := w.calls("User: ", 3), w.calls("The previous digest", 2)
+	reflections, archives := w.calls("user: ", 3), w.calls("The previous digest", 2)
 	w.has(reflections[1].Task, "remark-3", "remark-4")
 	w.lacks(reflections[1].Task, "remark-2")
 	w.has(archives[1].Task, "digest-one", "remark-4", "remark-6")

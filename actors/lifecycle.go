@@ -122,6 +122,9 @@ func (c *conversation) withdraw(r *request) {
 	// The lead's fork may hold the work of children that have ended, which is set aside as its turn is concluded.
 	involved := r.inTurn || c.lead.wrote && !c.owing()
 	c.addFor(r.id, leadID, agent.Withdrawn{})
+	if r.prompt != "" {
+		c.brief(r, "The user has cancelled a request. Do not go on with it unless they ask again: "+excerpt(r.prompt, 200))
+	}
 	for _, t := range c.lead.children {
 		if t.ended == nil && t.request == r {
 			c.cancel(t, why)

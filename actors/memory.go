@@ -8,15 +8,9 @@ import (
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
-	"github.com/aetheel/aetheel/persistence"
 )
 
-const (
-	maxRemembered = 2000
-	// maxChoreInput bounds what one reflection or archival reads, and maxEntry each message in it.
-	maxChoreInput = 96 << 10
-	maxEntry      = 4 << 10
-)
+const maxRemembered = 2000
 
 func (c *conversation) rememberTool() Tool {
 	return Tool{
@@ -96,38 +90,4 @@ func (c *conversation) startChore(role Role) error {
 	return c.do(func() {
 		_, _ = c.spawn(c.lead, c.request(requested{Chore: true}), p, TaskStarted{Role: role, Text: talk, Place: to}, nil)
 	})
-}
-
-// talk renders what the user and the lead said after one event, up to another, and returns the last event that it
-// covers. If there is too much, all entries are shortened alike; if even that is too much, the rest waits.
-func (r *Runtime) talk(ctx context.Context, conversation, after, until int64, withReports bool) (text string, last int64, err error) {
-	type line struct {
-		seq           int64
-		speaker, text string
-	}
-	var lines []line
-	err = r.read(ctx, conversation, persistence.Filter{After: after, Until: until, Actor: leadID}, func(e entry) {
-		switch event := e.event.(type) {
-		case agent.Say:
-			lines = append(lines, line{e.seq, "Lead", event.Text})
-		case agent.Heard:
-			if event.Genre == agent.Prompt {
-				lines = append(lines, line{e.seq, "User", event.Text})
-			} else if withReports && event.Genre == agent.Report {
-				lines = append(lines, line{e.seq, fmt.Sprintf("Report of %s (%s)", event.Agent, event.Status), event.Text + "\n" + event.Remarks})
-			}
-		}
-	})
-	if err != nil || len(lines) == 0 {
-		return "(Nothing was said.)", until, err
-	}
-	var all strings.Builder
-	each := min(max(maxChoreInput/len(lines)-64, 200), maxEntry)
-	for i, l := range lines {
-		if all.Len() > maxChoreInput {
-			return all.String(), lines[i-1].seq, nil
-		}
-		fmt.Fprintf(&all, "%s: %s\n\n", l.speaker, excerpt(strings.TrimSpace(l.text), each))
-	}
-	return all.String(), until, nil
 }

@@ -88,4 +88,6 @@ type Ruling struct {
 	Subject string
 	// Always holds the patterns that an answer of "always" grants.
 	Always []string
+	// Doubtful says that the call might break a denial.
+	Doubtful bool
 }

@@ -17,6 +17,8 @@ type Question struct {
 	Reason string `json:"reason,omitempty"`
 	// Always holds the patterns that [Always] allows for the rest of the conversation. If empty, do not offer it.
 	Always []string `json:"always,omitempty"`
+	// Doubtful calls might break a denial. Only a person who has read the Text should approve one.
+	Doubtful bool `json:"doubtful,omitempty"`
 }
 
 // A Response has a Verdict if approval was asked for, and otherwise a Text.

@@ -12,9 +12,10 @@ import (
 type request struct {
 	requested
 	id     int64
-	tasks  int  // started, chores aside
-	live   int  // not yet ended
-	inTurn bool // the lead is working on it
+	prompt string // the user's words
+	tasks  int    // started, chores aside
+	live   int    // not yet ended
+	inTurn bool   // the lead is working on it
 
 	cancelled bool
 	tainted   bool // it has read outside text
@@ -58,7 +59,9 @@ func (l *ledger) applyToRequests(t *task, e entry) {
 	case agent.Replied:
 		r.tally.Add(event.Usage)
 	case agent.Heard:
-		r.tainted = r.tainted || event.Genre == agent.Data
+		if r.tainted = r.tainted || event.Genre == agent.Data; event.Genre == agent.Prompt {
+			r.prompt = event.Text
+		}
 	case agent.Returned:
 		r.tainted = r.tainted || event.Outside
 	case forkKept:

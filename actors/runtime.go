@@ -70,6 +70,7 @@ type Runtime struct {
 	residents map[int64]*resident
 	watchers  map[string][]*watcher
 	failures  map[string]error // what broke a conversation, until it is loaded again
+	polling   bool
 	day       string
 	daily     *supervision.Budget
 }
@@ -96,7 +97,6 @@ func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts
 		residents: map[int64]*resident{}, watchers: map[string][]*watcher{}, failures: map[string]error{},
 	}
 	r.ctx, r.shutdown = context.WithCancelCause(context.Background())
-	r.workers.Go(r.readLetters)
 	return r
 }
 
@@ -141,6 +141,10 @@ func (r *Runtime) pin(ctx context.Context, record persistence.Conversation) (*co
 			r.residents[record.ID] = res
 			delete(r.failures, record.Name)
 			r.workers.Add(1)
+			if !r.polling {
+				r.polling = true
+				r.workers.Go(r.readLetters)
+			}
 		}
 		r.mu.Unlock()
 		if !present {

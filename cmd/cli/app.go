@@ -145,14 +145,14 @@ func (a *app) pickLatest(ctx context.Context, s *command.Session) error {
 	return nil
 }
 
-// user adds --yes to whoever can be asked.
+// user adds --yes to whoever can be asked. It is no way round a denial.
 func (a *app) user(person actors.User) actors.User {
 	if !a.yes {
 		return person
 	}
 	return func(ctx context.Context, q actors.Question) (actors.Response, error) {
 		switch {
-		case q.Tool != "":
+		case q.Tool != "" && !q.Doubtful:
 			return actors.Response{Verdict: actors.Once}, nil
 		case person == nil:
 			return actors.Response{}, errors.New("there is nobody to ask")

@@ -24,7 +24,7 @@ func (a *app) chatCommand() *cobra.Command {
 				prompt = "> "
 			}
 			read := func(ctx context.Context) (string, error) { return s.readLine(ctx, prompt) }
-			return a.withSession(cmd, true, s.user(), chat.Plain{Read: read, Print: s.print, Note: s.note}.Run)
+			return a.withSession(cmd, true, s.user(), chat.Plain{Read: read, Print: s.print, Note: s.note, Piped: !isTerminal(os.Stdin)}.Run)
 		},
 	}
 	a.workFlags(cmd)

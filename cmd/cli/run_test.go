@@ -195,6 +195,24 @@ func TestProjectSettingsWaitForTrust(t *testing.T) {
 	d.has(d.run("run", "go"), "SAW ran-it")
 }
 
+func TestYesIsNoWayRoundADenial(t *testing.T) {
+	d := newDesk(t)
+	d.configure("[tools]\ndeny = [\"Bash(rm:*)\"]")
+	bash := func(command string) script.Reply { return script.Use("Bash", script.Args{"command": command}) }
+	d.model.On("", bash("true; rm README.md"), bash("x=rm; $x README.md"), bash("echo ran-it"), script.Echo)
+	d.has(d.run("run", "--yes", "go"), "denies this call", "nobody to ask", "ran-it")
+	d.has(d.read("README.md"), "A project.")
+}
+
+func TestPipedLinesCannotRunCommandsThatChangeThings(t *testing.T) {
+	d := newDesk(t)
+	d.stdin = "/team create intruder --tools Bash\n/team list\n"
+	out, stderr := d.start("chat").exits(0)
+	d.has(stderr, "not from piped input")
+	d.has(out, "code_review")
+	d.lacks(out, "intruder")
+}
+
 // onTerminal runs a command on a terminal, types each answer once its cue has appeared, and returns all that was shown.
 func (d *desk) onTerminal(args []string, cuesAndAnswers ...string) string {
 	cmd := d.command(args...)

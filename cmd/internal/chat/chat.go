@@ -59,6 +59,7 @@ type talk struct {
 	session *command.Session
 	model   string // as chosen for this run; a conversation that is switched to keeps its own
 	stop    context.CancelFunc
+	piped   bool
 	done    bool // the user has asked to leave
 
 	watchers sync.WaitGroup
@@ -110,7 +111,9 @@ func (t *talk) enter(ctx context.Context, line string) {
 	word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 	if i := slices.IndexFunc(ownCommands(), func(c ownCommand) bool { return strings.EqualFold(word, "/"+c.Name) }); i >= 0 {
 		t.report(ownCommands()[i].run(t, ctx, strings.TrimSpace(rest)))
-	} else if c, args, ok := t.session.Recognize(line); ok {
+	} else if c, args, ok := t.session.Recognize(line); ok && t.piped && !c.Reports {
+		t.report(fmt.Errorf("%s runs only when typed, not from piped input: use aetheel %[1]s", c.Name))
+	} else if ok {
 		t.report(t.call(ctx, c, args))
 	} else if isCommand(line) {
 		t.report(fmt.Errorf("there is no command %s: see /help", show.Gist(line, 40)))

@@ -158,7 +158,7 @@ func (t *talk) switchTo(ctx context.Context, to actors.Snapshot, model string) (
 	s, name := t.session, to.Conversation.Name
 	var recent []entry
 	if to.Conversation.Head > 0 {
-		if recent, err = recap(ctx, s.Config.Home, name); err != nil {
+		if recent, err = t.recap(ctx, name); err != nil {
 			return err
 		}
 	}

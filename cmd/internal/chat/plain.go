@@ -16,12 +16,15 @@ type Plain struct {
 	// Print gets replies and the output of commands, and Note all else.
 	Print func(string) error
 	Note  func(string)
+	// Piped lines may not be the user's own, so they run only the commands that report.
+	Piped bool
 }
 
 // Run chats until the input ends.
 func (p Plain) Run(ctx context.Context, s *command.Session) (err error) {
 	d := &plainDisplay{Plain: p}
 	ctx, t := newTalk(ctx, s, d)
+	t.piped = p.Piped
 	t.begin(ctx)
 	for err == nil && !t.done {
 		var line string

@@ -75,7 +75,7 @@ func Progress(e actors.Event) string {
 		case actors.Expired:
 			return d.Task + ": the question expired with no answer"
 		case actors.Unattended:
-			return d.Task + " needed an approval or an answer, and there was nobody to ask (--yes approves)"
+			return d.Task + " needed an approval or an answer, and there was nobody to ask (see --yes)"
 		}
 	}
 	return ""

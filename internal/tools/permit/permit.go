@@ -71,7 +71,7 @@ func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) act
 			return actors.Ruling{}
 		}
 		why := fmt.Sprintf("the command may do what the rule %s denies", denial)
-		return actors.Ruling{Ask: why, Subject: subject, Always: []string{verbatimEntry(subject)}}
+		return actors.Ruling{Ask: why, Subject: subject, Always: []string{verbatimEntry(subject)}, Doubtful: true}
 	}
 
 	why, open := unsettled(acts, granted, approve, p.allow.permitting(tool), risk)
