@@ -21,7 +21,8 @@ type Library struct {
 	// Problems name each file that was skipped, and why.
 	Problems []error
 
-	byKey map[string]*Definition
+	byKey   map[string]*Definition
+	skipped map[string]error
 }
 
 // nameKey makes "Code Review", "code-review" and "code_review" one agent.
@@ -30,7 +31,7 @@ func nameKey(name string) string { return fold(Slug(name)) }
 // Library reads every definition. Later sources win: built-in, the workspace, the project's .claude/agents, its
 // .aetheel/agents. [subagents.types.*] goes over them all.
 func (c *Config) Library() *Library {
-	l := &Library{byKey: map[string]*Definition{}}
+	l := &Library{byKey: map[string]*Definition{}, skipped: map[string]error{}}
 	builtins, _ := embedded.ReadDir("builtin")
 	for _, file := range builtins {
 		text, _ := embedded.ReadFile("builtin/" + file.Name())
@@ -64,12 +65,16 @@ func (l *Library) add(source, dir, name, text string) (replaced *Definition) {
 
 // skip also drops what the file would have replaced, which may allow more than its author meant to.
 func (l *Library) skip(name, fileName string, err error) {
-	l.Problems = append(l.Problems, err)
-	delete(l.byKey, nameKey(cmp.Or(name, fileName)))
+	key := nameKey(cmp.Or(name, fileName))
+	l.Problems, l.skipped[key] = append(l.Problems, err), err
+	delete(l.byKey, key)
 }
 
 func (l *Library) override(name string, t Type) {
 	d := l.byKey[nameKey(name)]
+	if d == nil && l.skipped[nameKey(name)] != nil {
+		return
+	}
 	if d == nil {
 		err := checkName(name)
 		if err == nil && t.Prompt == "" && t.Engine == "" {
@@ -145,6 +150,9 @@ func (s *scan) read(dir folder, e os.DirEntry, home, name string) {
 func (l *Library) Find(name string) (*Definition, error) {
 	if d := l.byKey[nameKey(name)]; d != nil {
 		return d, nil
+	}
+	if err := l.skipped[nameKey(name)]; err != nil {
+		return nil, fmt.Errorf("the definition of %s cannot be used: %w", name, err)
 	}
 	return nil, fmt.Errorf("no agent is named %.100q: did you mean %s?", name, l.nearest(name))
 }

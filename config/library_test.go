@@ -140,6 +140,9 @@ func TestLaterSourcesWinAndABadFileStopsNothing(t *testing.T) {
 	if a, _ := l.Find("A"); a.Prompt != "project" || a.MaxTurns != 9 {
 		t.Errorf("%+v", a)
 	}
+	if _, err := l.Find("bad"); err == nil || !strings.Contains(err.Error(), "no closing ]") {
+		t.Errorf("asking for the skipped agent gave %v", err)
+	}
 	for _, want := range []string{"bad.md: line 3, tools", "leak.md: a link", "has the same name, a", "did you mean coding?"} {
 		if !strings.Contains(fmt.Sprint(l.Problems), want) {
 			t.Errorf("missing %q in %v", want, l.Problems)

@@ -25,8 +25,8 @@ import (
 const Prompt = "review every Go file here, one subagent per file"
 
 // Introduction tells the user what they are about to see.
-const Introduction = `The model in this demo is scripted. All else is real: the actors, the journal, the tools and the files.
-One reviewer will panic and be restarted. One will hang and be timed out. The job:
+const Introduction = `The model in this demo is scripted. The actors, journal, tools and files are real.
+One reviewer will panic and be restarted; one will hang and time out. The job:
 
   ` + Prompt + "\n"
 
