@@ -36,7 +36,7 @@ func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string,
 		}
 		note, _ := f.bases.Get(name)
 		special := entry.Info != nil && entry.Info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
-		if special || layer.IsGit(name) || f.project.hides(name) || anyParent(name, f.project.hides) {
+		if special || layer.IsGit(name) || f.project.conceals(name) {
 			left[name] = entry.Info != nil
 			continue
 		}
@@ -75,7 +75,12 @@ func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string,
 }
 
 func anyParent(name string, is func(string) bool) bool {
-	return slices.ContainsFunc(slices.Collect(layer.Parents(name)), is)
+	for parent := range layer.Parents(name) {
+		if is(parent) {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *Fork) ignored(ctx context.Context, names map[string]bool) (map[string]bool, error) {

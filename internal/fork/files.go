@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 
@@ -61,6 +62,9 @@ func (f *Fork) inspect(op, name string, do func(resolved string, entry layer.Ent
 
 // Open opens a regular file or a folder.
 func (f *Fork) Open(name string) (file fs.File, err error) {
+	if plain := f.openPlain(name); plain != nil {
+		return plain, nil
+	}
 	err = f.inspect("open", name, func(resolved string, entry layer.Entry) error {
 		if entry.IsDir() {
 			entries, err := f.list(resolved, entry)
@@ -74,6 +78,19 @@ func (f *Fork) Open(name string) (file fs.File, err error) {
 		return nil, err
 	}
 	return file, nil
+}
+
+// openPlain returns nil unless [layer.Stack.OpenPlain] can serve a name that tools may see.
+func (f *Fork) openPlain(name string) (file *os.File) {
+	if !fs.ValidPath(name) || f.project.conceals(name) {
+		return nil
+	}
+	_ = f.look(context.Background(), func() error {
+		f.begin()
+		file = f.view().OpenPlain(name)
+		return nil
+	})
+	return file
 }
 
 // Stat implements [fs.StatFS].

@@ -216,3 +216,24 @@ func TestWhiteoutsStayOutOfSightWhenTheirFolderGoes(t *testing.T) {
 		equal(w, w.run(f, "ls d; rm -r d"), "new\n")
 	})
 }
+
+func TestOpenAgreesWithStatOnEveryName(t *testing.T) {
+	start := files{"a": "a", "d/b": "b", "gone/c": "c", "anew/e": "e", "linked/b": "old", "secrets/f": "key", "../outside/g": "g"}
+	bothWays(t, start, func(w *world) {
+		w.user("ln -s ../outside out; ln -s d in; ln -s secrets s; mkfifo pipe")
+		lead := w.fork("lead", nil)
+		w.run(lead, "rm -r gone anew linked; mkdir anew; ln -s d linked")
+		child := w.fork("child", lead)
+		w.write(child, "a", "child")
+		reader := w.openSpec(w.spec("reader", child, config.ReadOnly))
+		for name, want := range (files{
+			"a": "child", "d/b": "b", "in/b": "b", "linked/b": "b",
+			"gone/c": "", "anew/e": "", "secrets/f": "", "s/f": "", "out/g": "", "../outside/g": "", "d/../a": "", "d//b": "",
+		}) {
+			text, err := fs.ReadFile(reader, name)
+			_, statErr := fs.Stat(reader, name)
+			equal(w, name+":"+string(text), name+":"+want)
+			equal(w, errors.Unwrap(err), errors.Unwrap(statErr))
+		}
+	})
+}

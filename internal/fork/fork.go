@@ -134,7 +134,9 @@ func (f *Fork) look(ctx context.Context, do func() error) error {
 }
 
 func (f *Fork) begin() time.Time {
-	f.began.CompareAndSwap(0, time.Now().UnixNano())
+	if f.began.Load() == 0 {
+		f.began.CompareAndSwap(0, time.Now().UnixNano())
+	}
 	return time.Unix(0, f.began.Load())
 }
 

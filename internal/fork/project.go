@@ -41,6 +41,9 @@ func (p *project) hides(name string) bool {
 	return strings.EqualFold(name, p.home) || p.store.hidden(name)
 }
 
+// conceals reports whether name is hidden, or lies in a hidden folder.
+func (p *project) conceals(name string) bool { return p.hides(name) || anyParent(name, p.hides) }
+
 func (p *project) path(parts ...string) string {
 	return filepath.Join(append([]string{p.store.home, "projects", key(p.dir)}, parts...)...)
 }

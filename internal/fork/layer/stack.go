@@ -5,6 +5,7 @@ package layer
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -51,6 +52,19 @@ func openIn(dir, name string) (*os.File, error) {
 	}
 	defer root.Close()
 	return root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+// OpenPlain is a short way to the commonest kind of file: a regular one in the bottom folder, with no link on the way
+// and nothing over it. For any other name, and on any failure, it returns nil and [Stack.Resolve] has the answer.
+// name must satisfy [fs.ValidPath].
+func (s Stack) OpenPlain(name string) *os.File {
+	bottom := len(s) - 1
+	for i := range bottom {
+		if s[i:].Owns(name) {
+			return nil
+		}
+	}
+	return openDirect(s[bottom] + "/" + name)
 }
 
 // Errors for names that cannot be used.
@@ -245,7 +259,7 @@ func (s Stack) walk(folder Entry, visit func(string, fs.DirEntry) error) error {
 func (s Stack) Owns(name string) bool {
 	file := s[0]
 	for base := range strings.SplitSeq(name, "/") {
-		file = filepath.Join(file, base)
+		file += string(filepath.Separator) + base
 		info, err := os.Lstat(file)
 		if err != nil {
 			return !Missing(err)
@@ -258,7 +272,7 @@ func (s Stack) Owns(name string) bool {
 }
 
 // Parents yields the folders that lead to name, innermost first.
-func Parents(name string) func(yield func(string) bool) {
+func Parents(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for dir := path.Dir(name); dir != "." && yield(dir); {
 			dir = path.Dir(dir)

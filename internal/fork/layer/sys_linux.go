@@ -38,3 +38,18 @@ func markCopiedUp(dir string) { _ = unix.Lsetxattr(dir, "user.overlay.origin", n
 func exchange(a, b string) error {
 	return unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
 }
+
+// openDirect opens a regular file that no link leads to, or returns nil, as it does on a kernel without openat2.
+func openDirect(file string) *os.File {
+	// Merely opening a pipe or a device can disturb it.
+	var info unix.Stat_t
+	if unix.Lstat(file, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil
+	}
+	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, file, &how)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(fd), file)
+}

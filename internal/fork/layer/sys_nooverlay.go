@@ -2,7 +2,10 @@
 
 package layer
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
 
 // IsOpaque is always false here: only a mounted overlay makes opaque folders.
 func IsOpaque(string) bool { return false }
@@ -10,3 +13,5 @@ func IsOpaque(string) bool { return false }
 func markCopiedUp(string) {}
 
 func makeDevice(string) error { return errors.ErrUnsupported }
+
+func openDirect(string) *os.File { return nil }

@@ -15,6 +15,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork"
+	"github.com/aetheel/aetheel/internal/tools/permit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -36,7 +37,11 @@ func newProject(t testing.TB, files tree) *project {
 	check(t, err)
 	p := &project{Env: actors.Env{Project: dir}, tools: map[string]actors.Tool{}}
 	p.save(t, files)
-	forks := fork.New(t.TempDir(), func(name string) bool { return name == ".env" })
+	cfg := config.Default()
+	cfg.Home, cfg.Project = t.TempDir(), dir
+	policy, err := permit.New(cfg)
+	check(t, err)
+	forks := fork.New(cfg.Home, policy.Hidden)
 	p.fork, err = forks.Open(t.Context(), actors.ForkSpec{ID: "task", Project: dir, Strategy: config.CopyOnWrite})
 	check(t, err)
 	t.Cleanup(func() { _, _ = p.fork.Dissolve("done") })
