@@ -49,6 +49,8 @@ type Runtime struct {
 	store   *persistence.Store
 	models  *model.Client
 	servers *mcp.Servers
+
+	stopSweeping func()
 }
 
 type options struct {
@@ -98,6 +100,7 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 	o.Tools = slices.Concat(o.Tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))
 	o.Sources = []actors.ToolSource{rt.servers.Tools}
 	rt.Runtime = actors.New(cfg, store, o.log, o.Parts)
+	rt.stopSweeping = rt.Forks.KeepSwept(func(err error) { o.log.Warn("sweep the trash", "error", err) })
 	return rt, nil
 }
 
@@ -109,7 +112,8 @@ func (rt *Runtime) Close() error {
 	rt.Runtime.Close()
 	rt.servers.Close()
 	rt.models.Close()
-	return errors.Join(rt.Forks.Close(), rt.store.Close(), rt.Forks.Sweep())
+	defer rt.stopSweeping()
+	return errors.Join(rt.Forks.Close(), rt.store.Close())
 }
 
 func newLogger(cfg *config.Config) hclog.Logger {

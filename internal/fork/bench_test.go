@@ -88,3 +88,24 @@ func BenchmarkMount20000(b *testing.B) {
 		w.ok(f.Mount(b.Context(), true, func(actors.Mount) error { return nil }))
 	}
 }
+
+// BenchmarkIdleConversations measures what 5,000 closed forks cost everybody else.
+func BenchmarkIdleConversations(b *testing.B) {
+	w := worldIn(b, b.TempDir(), files{"a": ""})
+	for i := range 5000 {
+		f := w.fork(fmt.Sprint("lead", i), nil)
+		w.read(f, "a")
+		f.Close()
+	}
+	w.sweep()
+	b.Run("list", func(b *testing.B) {
+		for b.Loop() {
+			equal(w, w.list(), []Info{})
+		}
+	})
+	b.Run("sweep", func(b *testing.B) {
+		for b.Loop() {
+			w.KeepSwept(w.ok)()
+		}
+	})
+}

@@ -31,7 +31,7 @@ func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string,
 	entries, made, left := map[string]layer.Entry{}, map[string]bool{}, map[string]bool{}
 	for _, name := range names {
 		entry, err := view.Find(name)
-		if err != nil {
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return nil, nil, err
 		}
 		note, _ := f.bases.Get(name)
@@ -56,7 +56,7 @@ func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string,
 		}
 		note, _ := f.bases.Get(name)
 		ours, err := entry.Version()
-		if err != nil {
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return nil, nil, err
 		}
 		if note.Unknown || !ours.Same(note.Version) {

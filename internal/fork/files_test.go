@@ -38,7 +38,7 @@ func TestForksCostNoDiskUntilUsed(t *testing.T) {
 		equal(w, w.land(f), actors.Merge{})
 		equal(w, w.dissolve(f, "done"), nil)
 	}
-	w.ok(w.Sweep())
+	w.sweep()
 	equal(w, exists(w.home), false)
 }
 
@@ -177,13 +177,13 @@ func TestAChildsCommandDelaysAMergeOnlySoLong(t *testing.T) {
 	var layer string
 	w.ok(w.fork("child", lead).Mount(w.Context(), true, func(actors.Mount) error {
 		w.land(lead)
-		w.ok(w.Sweep())
+		w.sweep()
 		found, err := filepath.Glob(filepath.Join(w.home, "trash", "*", "upper", "a"))
 		equal(w, len(found), 1)
 		layer = found[0]
 		return err
 	}))
-	w.ok(w.Sweep())
+	w.sweep()
 	equal(w, exists(layer), false)
 	equal(w, w.project(), files{"a": "a"})
 }

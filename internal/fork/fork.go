@@ -57,6 +57,8 @@ type Fork struct {
 	unsynced layer.Unsynced
 	mirror   *mirror
 	replay   []string // record.Landed, from reopening until the next merge
+	// shown holds the files that the last command began with, until its changes are settled.
+	shown map[string]bool
 
 	// began is when the fork first looked at its parent's files, in Unix nanoseconds. A merge begins it anew.
 	began atomic.Int64
@@ -152,7 +154,10 @@ func (f *Fork) writable() error {
 
 // Close implements [actors.Fork]. It waits for the fork's command.
 func (f *Fork) Close() {
-	_ = f.exclusively(context.Background(), func() error { f.release(); return nil })
+	_ = f.exclusively(context.Background(), func() error {
+		defer f.release()
+		return f.locked(f.shelve)
+	})
 }
 
 // release ends this process's hold on the fork. The caller holds the gate.

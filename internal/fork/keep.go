@@ -63,8 +63,11 @@ func (f *Fork) SetAside(id, status string) (kept []string, err error) {
 	ctx := context.Background()
 	err = f.change(ctx, func() error {
 		changes, _, err := f.settled(ctx)
-		if err := errors.Join(err, f.writable()); err != nil || len(changes) == 0 {
+		if err := errors.Join(err, f.writable()); err != nil {
 			return err
+		}
+		if len(changes) == 0 {
+			return f.clear()
 		}
 		aside := &Fork{store: f.store, id: id, project: f.project, parent: f.parent, record: f.record}
 		if err := aside.own(); err != nil {
@@ -126,13 +129,13 @@ func (s *Store) Kept(project, id string) (actors.Fork, error) {
 
 func (s *Store) kept(project, id string) (*Fork, error) {
 	f, err := s.find(project, id)
-	if err == nil {
-		err = f.load()
-	}
 	if err != nil {
 		return nil, err
 	}
 	f.readOnly = true
+	if err := f.load(); err != nil {
+		return nil, err
+	}
 	for _, ancestor := range f.record.Ancestors {
 		s.mu.Lock()
 		parent := s.open[ancestor]

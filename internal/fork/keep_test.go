@@ -23,7 +23,7 @@ func TestUnmergedChangesOutliveTheTaskItsParentAndASweep(t *testing.T) {
 			w.land(lead)
 			w.dissolve(lead, "done")
 			w.restart()
-			w.ok(w.Sweep())
+			w.sweep()
 			equal(w, w.list(), []Info{{"task", "coding", status, []string{"a", "gone"}}})
 
 			want := files{"a": edited("one", "lead", "two", "task")}
@@ -181,9 +181,9 @@ func TestSweepForgetsOnlyOldRequests(t *testing.T) {
 		_, err := lead.Merge(w.Context(), actors.MergeOptions{Request: name})
 		w.ok(err)
 	}
-	past := time.Now().Add(-undoLife - time.Hour)
+	past := time.Now().Add(-retention - time.Hour)
 	w.ok(os.Chtimes(filepath.Join(w.home, "projects", key(w.dir), "undo", key("old")), past, past))
-	w.ok(w.Sweep())
+	w.sweep()
 	left, err := names(filepath.Join(w.home, "trash"))
 	w.ok(err)
 	equal(w, left, []string{mounted})

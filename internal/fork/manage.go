@@ -7,9 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/internal/fork/layer"
@@ -39,7 +36,8 @@ func names(dir string) ([]string, error) {
 	return found, err
 }
 
-// List returns a project's live and kept forks, in order of id. If some cannot be read, it returns the others too.
+// List returns a project's forks that hold changes or that a task has open, in order of id. If some cannot be read,
+// it returns the others too.
 func (s *Store) List(project string) ([]Info, error) {
 	ids, failed := names(filepath.Join(s.home, "forks"))
 	infos := []Info{}
@@ -47,23 +45,30 @@ func (s *Store) List(project string) ([]Info, error) {
 		if checkID(id) != nil {
 			continue
 		}
-		var changes []change
-		f, err := s.kept(project, id)
-		if err == nil {
-			err = f.look(context.Background(), func() (err error) {
-				changes, _, err = f.changes(context.Background())
-				return err
-			})
-		}
+		info, holds, err := s.describe(context.Background(), project, id)
 		switch {
 		case errors.Is(err, ErrNotFound) || errors.Is(err, errOtherProject) || layer.Missing(err):
 		case err != nil:
 			failed = errors.Join(failed, fmt.Errorf("fork %s: %w", id, err))
-		case f.record.Status == Live || f.record.Unsettled || len(changes) > 0:
-			infos = append(infos, Info{id, f.record.Agent, f.record.Status, append([]string{}, paths(changes)...)})
+		case holds || info.Status == Live && inUse(filepath.Join(s.home, "forks", id)):
+			infos = append(infos, info)
 		}
 	}
 	return infos, failed
+}
+
+// describe reads a fork without taking it. One that was cut off in a command holds changes that it cannot name yet.
+func (s *Store) describe(ctx context.Context, project, id string) (info Info, holds bool, err error) {
+	f, err := s.kept(project, id)
+	if err != nil {
+		return info, false, err
+	}
+	err = f.look(ctx, func() error {
+		changes, _, err := f.changes(ctx)
+		info = Info{id, f.record.Agent, f.record.Status, append([]string{}, paths(changes)...)}
+		return err
+	})
+	return info, len(info.Files) > 0 || f.record.Unsettled, err
 }
 
 // Diff shows a live or kept fork's unmerged changes.
@@ -166,42 +171,4 @@ func (p *project) lastRequest() (dir string, merges []string, err error) {
 		return "", nil, ErrNothingToUndo
 	}
 	return dir, merges, nil
-}
-
-// undoLife is how long a request can be undone.
-const undoLife = 30 * 24 * time.Hour
-
-// Sweep removes old undo records and empties the trash, but for what a command or an open fork still uses.
-// Kept forks are never swept.
-func (s *Store) Sweep() error {
-	projects, failed := names(filepath.Join(s.home, "projects"))
-	for _, project := range projects {
-		undo := filepath.Join(s.home, "projects", project, "undo")
-		requests, _ := os.ReadDir(undo)
-		for _, request := range requests {
-			if info, err := request.Info(); err == nil && time.Since(info.ModTime()) > undoLife {
-				failed = errors.Join(failed, s.discard(filepath.Join(undo, request.Name())))
-			}
-		}
-	}
-	trash := filepath.Join(s.home, "trash")
-	for _, name := range s.trashed(trash) {
-		dir := filepath.Join(trash, name)
-		lock := flock.New(filepath.Join(dir, mounted), flock.SetFlag(os.O_RDONLY))
-		if free, err := lock.TryLock(); free || layer.Missing(err) {
-			failed = errors.Join(failed, layer.RemoveTree(dir), lock.Close())
-		}
-	}
-	return failed
-}
-
-// trashed lists the trash at a moment when no scratch folder is half made.
-func (s *Store) trashed(trash string) []string {
-	lock := flock.New(filepath.Join(trash, mounted))
-	if lock.Lock() != nil {
-		return nil
-	}
-	defer lock.Close()
-	found, _ := names(trash)
-	return slices.DeleteFunc(found, func(name string) bool { return name == mounted })
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -202,7 +204,7 @@ func TestAFolderThatACommandLockedStillMerges(t *testing.T) {
 		w.run(f, "mkdir d; printf a > d/a; printf z > z; chmod 000 d")
 		w.land(f)
 		equal(w, w.project(), files{"d/a": "a", "z": "z"})
-		w.ok(w.Sweep())
+		w.sweep()
 	})
 }
 
@@ -230,4 +232,71 @@ func TestAChildWorksWhileItsParentsCommandRuns(t *testing.T) {
 		})
 		equal(w, w.land(child).Files, []string{"b"})
 	})
+}
+
+func TestAFileDeletedDuringACommandDoesNotComeBack(t *testing.T) {
+	bothWays(t, files{"a": lines, "b": lines, "both": "x", "d/c": lines, "earlier": "x"}, func(w *world) {
+		w.patience = tick
+		lead := w.fork("lead", nil)
+		f, sibling := w.fork("task", lead), w.fork("sibling", lead)
+		w.run(sibling, "rm b")
+		w.run(f, "true")
+		w.user("rm earlier")
+		w.ok(f.Mount(w.Context(), w.overlay, func(m actors.Mount) error {
+			_, err := w.runIn(m, "sed -i s/one/task/ a d/c; echo x >> b; rm both; echo x > earlier; echo x > d/new")
+			w.user("rm -r a both d")
+			w.land(sibling)
+			return err
+		}))
+		w.conflicts(f, "a", "b", "d/c")
+	})
+}
+
+func TestACommandEditsWhatAChildHasMerged(t *testing.T) {
+	bothWays(t, files{"a": lines}, func(w *world) {
+		lead := w.fork("lead", nil)
+		w.run(lead, "cat a")
+		child := w.fork("child", lead)
+		w.edit(child, "a", "one", "child")
+		w.land(child)
+		w.run(lead, "sed -i s/child/both/ a")
+		w.land(lead)
+		equal(w, w.project(), files{"a": edited("one", "both")})
+	})
+}
+
+func TestARequestCancelledWithoutChangesLeavesNoConflictForTheNext(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	lead := w.fork("lead", nil)
+	w.run(lead, "ls")
+	_, err := lead.SetAside("aside", "cancelled")
+	w.ok(err)
+	w.restart()
+	w.save("a", edited("one", "user"))
+	later()
+	lead = w.fork("lead", nil)
+	w.run(lead, "sed -i s/two/lead/ a")
+	w.land(lead)
+	equal(w, w.project(), files{"a": edited("one", "user", "two", "lead")})
+}
+
+func TestAnOldForkRemembersOnlyWhatItLastSaw(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	w.read(w.fork("lead", nil), "a")
+	for request := range 20 {
+		w.restart()
+		lead := w.fork("lead", nil)
+		for i := range 50 {
+			w.ok(lead.Seen("b", fmt.Append(nil, request, i)))
+		}
+	}
+	log, err := os.ReadFile(filepath.Join(w.home, "forks", "lead", "seen.log"))
+	w.ok(err)
+	equal(w, strings.Count(string(log), "\n") < 200, true)
+	w.save("a", edited("three", "user"))
+	w.restart()
+	lead := w.fork("lead", nil)
+	w.write(lead, "a", edited("one", "lead"))
+	w.land(lead)
+	equal(w, w.project(), files{"a": edited("one", "lead", "three", "user")})
 }

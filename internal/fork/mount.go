@@ -30,7 +30,7 @@ type mirror struct {
 func (f *Fork) Mount(ctx context.Context, overlay bool, run func(actors.Mount) error) error {
 	return f.exclusively(ctx, func() error {
 		if !f.readOnly {
-			if err := f.locked(func() error { return inOrder(f.writable, f.raise, f.flush) }); err != nil {
+			if err := f.locked(func() error { return inOrder(f.writable, f.raise) }); err != nil {
 				return err
 			}
 		}
@@ -116,12 +116,13 @@ func (f *Fork) withGit(ctx context.Context, r *repo.Repo, view layer.Stack) (wit
 }
 
 func (f *Fork) runLayered(ctx context.Context, view layer.Stack, mount actors.Mount, run func(actors.Mount) error) error {
-	began := f.begin()
+	began, shown := f.begin(), map[string]bool{}
 	err := view.Walk(".", func(name string, entry fs.DirEntry) error {
 		switch {
 		case f.project.hides(name):
 			mount.Hidden = append(mount.Hidden, name)
 		case !entry.IsDir():
+			shown[name] = true
 			return nil
 		case name != ".git/objects" && !strings.HasSuffix(name, "/.git/objects"):
 			return ctx.Err()
@@ -144,7 +145,10 @@ func (f *Fork) runLayered(ctx context.Context, view layer.Stack, mount actors.Mo
 		return err
 	}
 	// The kernel leaves a folder there that not even its owner can read.
-	defer func() { _ = layer.RemoveTree(mount.Work) }()
+	defer func() { _ = layer.RemoveTree(context.Background(), mount.Work) }()
+	if err := f.unsettle(shown); err != nil {
+		return err
+	}
 	time.Sleep(time.Until(began.Add(tick)))
 	// Unmounting an overlay puts its upper folder on disk.
 	return errors.Join(run(mount), f.locked(f.settle))
@@ -169,22 +173,18 @@ func (f *Fork) refresh(ctx context.Context, view layer.Stack, prefix string) err
 func (f *Fork) runMirrored(view layer.Stack, mount actors.Mount, run func(actors.Mount) error) error {
 	mount.Dir = f.mirror.Dir
 	time.Sleep(tick)
-	err := run(mount)
 	if f.readOnly {
+		return run(mount)
+	}
+	if err := f.unsettle(f.mirror.Files()); err != nil {
 		return err
 	}
-	return errors.Join(err, f.locked(func() error {
+	return errors.Join(run(mount), f.locked(func() error {
 		// Ancestors' layers may have come and gone, but a stand-in .git must stay under what git has deleted from it.
 		now := f.view()
 		if standIn := view[len(view)-2]; filepath.Base(standIn) == "git" {
 			now = slices.Insert(now, len(now)-1, standIn)
 		}
-		orphans, err := f.mirror.Collect(now, f.unsynced)
-		for _, name := range orphans {
-			if _, noted := f.bases.Get(name); !noted && !layer.IsGit(name) {
-				f.bases.Set(name, base{Unknown: true})
-			}
-		}
-		return errors.Join(err, f.settle())
+		return errors.Join(f.mirror.Collect(now, f.unsynced), f.settle())
 	}))
 }

@@ -83,7 +83,11 @@ func (p *project) recover(ctx context.Context) error {
 	return p.exclusively(ctx, func() error { return nil })
 }
 
-const lockRetry = 5 * time.Millisecond
+const (
+	lockRetry = 5 * time.Millisecond
+	// lockWait bounds the wait for a lock that others hold only for a moment.
+	lockWait = 10 * time.Second
+)
 
 // mounted names the lock file that commands share while they read a folder as a layer.
 const mounted = "mounted"

@@ -281,7 +281,7 @@ func TestNoChangeIsEverLost(t *testing.T) {
 func checkTeams(t *testing.T, overlays bool) {
 	rapid.Check(t, func(rt *rapid.T) {
 		w := worldIn(rt, t.TempDir(), files{"a": lines, "b": lines, "d/c": lines, "d/e/f": lines})
-		defer func() { _ = w.Close(); _ = w.Sweep() }()
+		defer func() { _ = w.Close(); _ = w.Sweep(w.Context()) }()
 		w.user("git init -q --template=; git add -A; git commit -qm first")
 		m := &team{world: w, t: rt, overlays: overlays, lines: map[string]bool{}, executable: map[string]bool{}, deleted: map[string]bool{}}
 		m.live = []*member{{spec: w.spec("lead", nil, config.CopyOnWrite), recalled: files{}}}
@@ -311,7 +311,7 @@ func checkTeams(t *testing.T, overlays bool) {
 		}
 		rt.Repeat(actions)
 		m.finish(m.live[0])
-		m.ok(m.Sweep())
+		m.sweep()
 		m.audit()
 	})
 }

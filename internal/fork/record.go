@@ -5,8 +5,6 @@ import (
 	"errors"
 	"os"
 
-	"github.com/gofrs/flock"
-
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork/book"
@@ -34,12 +32,15 @@ const recordName = "fork"
 
 // start finds the fork on disk, or makes it.
 func (f *Fork) start(ctx context.Context, spec actors.ForkSpec) error {
-	found := exists(f.path())
+	found := exists(f.path()) || exists(f.idlePath())
 	if found {
 		if err := f.own(); err != nil {
 			return err
 		}
 		err := f.locked(func() error { return f.resume(ctx) })
+		if err == nil {
+			f.compact()
+		}
 		if f.begin(); err == nil && f.record.Status != Live {
 			f.record.Status = Live
 			err = f.save()
@@ -75,10 +76,12 @@ func (f *Fork) load() (err error) {
 	if f.layered { // Otherwise no command has looked at anything, and what tools showed is in seen.
 		f.began.Store(stored.Began)
 	} else {
-		f.replay = stored.Landed
+		f.replay, f.record.Unsettled = stored.Landed, false
 	}
-	if f.seen, err = book.Load[sight](f.path("seen")); err != nil {
-		return err
+	if !f.readOnly {
+		if f.seen, err = book.Load[sight](f.path("seen")); err != nil {
+			return err
+		}
 	}
 	f.bases, err = book.Load[base](f.path("layer", "bases"))
 	if err == nil && !f.layered && len(f.bases.Names()) > 0 {
@@ -98,23 +101,11 @@ func (f *Fork) resume(ctx context.Context) error {
 	return f.settle()
 }
 
-// own makes the fork's folder and keeps other processes out of it.
-func (f *Fork) own() error {
-	if f.owner != nil {
-		return nil
-	}
-	f.unsynced = layer.Unsynced{}
-	if err := f.unsynced.MkdirAll(f.path()); err != nil {
-		return err
-	}
-	owner := flock.New(f.path("owner"))
-	if ok, err := owner.TryLock(); err != nil {
-		return err
-	} else if !ok {
-		return ErrInUse
-	}
-	f.owner = owner
-	return nil
+// compact keeps the books that outlast merges from growing with the fork's age. If it fails, as on a full disk, they
+// are only longer than they need be.
+func (f *Fork) compact() {
+	_ = f.records.Compact(nil)
+	_ = f.seen.Compact(func(s *sight) *book.Stored { return &s.Stored })
 }
 
 // write puts the record in its file, but does not wait for the disk.

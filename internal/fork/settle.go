@@ -17,6 +17,9 @@ func (f *Fork) noteCommand(name string) error {
 	if err != nil {
 		return err
 	}
+	if !v.Exists() && f.shown[name] { // It was deleted under the command.
+		known = false
+	}
 	if last, seen := f.seen.Get(name); !known || seen && (last.Pinned || !v.Exists()) {
 		ours, err := f.view().Version(name)
 		if err != nil {
@@ -35,15 +38,28 @@ func (f *Fork) noteCommand(name string) error {
 	return err
 }
 
+// unsettle readies the fork for a command that begins with the files shown. Should a crash cut the command off, the
+// record keeps the fork from passing for empty.
+func (f *Fork) unsettle(shown map[string]bool) error {
+	return f.locked(func() error {
+		f.shown, f.record.Unsettled = shown, true
+		return inOrder(f.write, f.flush)
+	})
+}
+
 // settle brings the bases in line with the fork's layer, after a command or a crash.
 func (f *Fork) settle() error {
 	present := map[string]bool{}
-	err := f.settleFolder(".", false, present)
-	if f.record.Unsettled = err != nil; err != nil {
+	if err := f.settleFolder(".", false, present); err != nil {
+		f.record.Unsettled = true
 		return err
 	}
 	f.prune(slices.DeleteFunc(f.bases.Names(), func(name string) bool { return present[name] }))
-	return f.flush()
+	if err := f.flush(); err != nil || !f.record.Unsettled {
+		return err
+	}
+	f.shown, f.record.Unsettled = nil, false
+	return f.write()
 }
 
 // settled returns the fork's changes, after settling it if that failed before.

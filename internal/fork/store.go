@@ -5,11 +5,14 @@
 // merges. The home holds:
 //
 //	forks/ID/fork.log       what the fork is, and its status
+//	forks/ID/owner          locked by the process that has it open
 //	forks/ID/seen.*         the versions that its agent was shown
 //	forks/ID/layer/         upper/, bases.* and any snapshot; one rename takes them all away when they are merged
 //	forks/ID/merging/       the plan of a merge into this fork, while it runs
+//	idle/ID/                a closed fork that has no layer, until it is opened again
 //	projects/KEY/merging/   the same for a project
 //	projects/KEY/undo/      the plans of finished merges, by request
+//	projects/swept          written when Sweep has looked for old forks and undo records
 //	trash/                  what Sweep may remove, unless it is locked
 package fork
 

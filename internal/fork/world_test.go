@@ -59,7 +59,7 @@ func worldIn(t failer, root string, content files) *world {
 func newWorld(t *testing.T, content files) *world {
 	testenv.Need(t, "git")
 	w := worldIn(t, t.TempDir(), content)
-	t.Cleanup(func() { w.ok(w.Close()); w.ok(w.Sweep()) })
+	t.Cleanup(func() { w.ok(w.Close()); w.sweep() })
 	return w
 }
 
@@ -246,6 +246,9 @@ func (w *world) dissolve(f actors.Fork, status string) []string {
 	f.Forget()
 	return kept
 }
+
+// sweep works in a test's cleanup too, when its context has ended.
+func (w *world) sweep() { w.Helper(); w.ok(w.Sweep(context.WithoutCancel(w.Context()))) }
 
 func (w *world) list() []Info {
 	w.Helper()

@@ -1,4 +1,4 @@
-// Package book stores notes about files, and the versions that they refer to, in two files that only grow.
+// Package book stores notes about files, and the versions that they refer to, in two files that grow until they are compacted.
 package book
 
 import (
@@ -23,6 +23,8 @@ const header = `{"format":1}`
 type Book[Note any] struct {
 	log, pack string
 	notes     map[string]Note
+	// lines counts the lines of the log, outdated ones included.
+	lines int
 	// size is how much of the log is whole; a crash may have left more.
 	size    int64
 	pending []line[Note]
@@ -33,6 +35,8 @@ type Book[Note any] struct {
 type line[Note any] struct {
 	Name string `json:"name"`
 	Note *Note  `json:"note,omitempty"`
+	// Pack, on a line of its own, names the file beside the log that holds the versions.
+	Pack string `json:"pack,omitempty"`
 }
 
 // New returns an empty book whose files will begin with prefix.
@@ -55,7 +59,10 @@ func Load[Note any](prefix string) (*Book[Note], error) {
 		if b.size == 0 && string(text) != header+"\n" {
 			return nil, fmt.Errorf("%s was written by a newer Aetheel: upgrade to use it", b.log)
 		}
-		b.size += int64(len(text))
+		b.size, b.lines = b.size+int64(len(text)), b.lines+1
+		if l.Pack != "" {
+			b.pack = filepath.Join(filepath.Dir(b.log), l.Pack)
+		}
 		if name, _ := url.PathUnescape(l.Name); l.Note != nil {
 			b.notes[name] = *l.Note
 		} else {
@@ -77,7 +84,7 @@ func (b *Book[Note]) Names() []string { return slices.Sorted(maps.Keys(b.notes))
 // Set replaces a note, in memory until Flush.
 func (b *Book[Note]) Set(name string, note Note) {
 	b.notes[name] = note
-	b.pending = append(b.pending, line[Note]{url.PathEscape(name), &note})
+	b.pending = append(b.pending, line[Note]{Name: url.PathEscape(name), Note: &note})
 }
 
 // Delete removes a note, in memory until Flush.
@@ -115,7 +122,7 @@ func (b *Book[Note]) Flush(unsynced layer.Unsynced) error {
 	if unsynced.Add(b.log); b.packed {
 		unsynced.Add(b.pack, filepath.Dir(b.pack))
 	}
-	b.size, b.pending, b.packed = size, nil, false
+	b.size, b.lines, b.pending, b.packed = size, b.lines+len(b.pending), nil, false
 	return nil
 }
 

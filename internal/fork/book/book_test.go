@@ -72,3 +72,33 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestCompactingKeepsEveryNoteAndNothingElse(t *testing.T) {
+	prefix := filepath.Join(t.TempDir(), "notes")
+	add(t, New[Stored](prefix), "first")
+	for _, pack := range []string{".pack2", ".pack"} {
+		b := must(Load[Stored](prefix))
+		for range 2 * slack {
+			add(t, b, "again")
+		}
+		// As a crash while compacting leaves them.
+		junk := []byte(strings.Repeat("junk", 1000))
+		err := errors.Join(os.WriteFile(prefix+pack, junk, 0o600), os.WriteFile(prefix+".log.new", junk, 0o600))
+		if err := errors.Join(err, b.Compact(func(s *Stored) *Stored { return s })); err != nil {
+			t.Fatal(err)
+		}
+		if left := must(filepath.Glob(prefix + "*")); !slices.Equal(left, []string{prefix + ".log", prefix + pack}) {
+			t.Fatalf("left %q", left)
+		}
+		if content := must(os.ReadFile(prefix + pack)); len(content) != len(strings.Join(b.Names(), "")) {
+			t.Fatalf("the pack holds %q", content)
+		}
+		add(t, b, "later")
+		b = must(Load[Stored](prefix))
+		for _, name := range []string{"first", "again", "later"} {
+			if note, _ := b.Get(name); string(must(b.Fetch(note).Bytes())) != name {
+				t.Fatalf("wrong content for %q", name)
+			}
+		}
+	}
+}

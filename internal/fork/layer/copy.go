@@ -77,7 +77,7 @@ func (c *Copy) Refresh(ctx context.Context, s Stack, skip func(name string) bool
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(have))) {
 		if now := (pair{want[name], have[name]}); now == c.pairs[name] || now.source.mode.IsDir() && now.copy.mode.IsDir() {
 			pairs[name] = now
-		} else if err := RemoveTree(filepath.Join(c.Dir, name)); err != nil {
+		} else if err := RemoveTree(ctx, filepath.Join(c.Dir, name)); err != nil {
 			return err
 		}
 	}
@@ -139,13 +139,21 @@ func copyFile(entry Entry, file string) error {
 	return errors.Join(err, to.Chmod(entry.Info.Mode().Perm()), to.Close(), os.Chtimes(file, time.Time{}, entry.Info.ModTime()))
 }
 
-// Collect writes to s what has changed in the copy since Refresh. It returns the names that were in s then, have been
-// changed here, and are gone from s now. One name that fails does not stop the others.
-func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, failed error) {
+// Files returns the files and links that the copy held at the last Refresh.
+func (c *Copy) Files() map[string]bool {
+	files := map[string]bool{}
+	for name, pair := range c.pairs {
+		files[name] = !pair.copy.mode.IsDir()
+	}
+	return files
+}
+
+// Collect writes to s what has changed in the copy since Refresh. One name that fails does not stop the others.
+func (c *Copy) Collect(s Stack, unsynced Unsynced) (failed error) {
 	here, edit := Stack{c.Dir}, s.Edit(unsynced)
 	have, err := c.stamps(context.Background())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(c.pairs))) {
 		if _, ok := have[name]; ok {
@@ -160,12 +168,8 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, failed err
 		delete(c.pairs, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(have)) {
-		old, known := c.pairs[name]
-		if old.copy == have[name] {
+		if c.pairs[name].copy == have[name] {
 			continue
-		}
-		if entry, err := s.Find(name); err == nil && known && entry.Info == nil {
-			orphans = append(orphans, name)
 		}
 		v, err := here.Version(name)
 		if err == nil {
@@ -177,26 +181,5 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (orphans []string, failed err
 			c.pairs[name] = pair{stampOf(entry.Info), have[name]}
 		}
 	}
-	return orphans, failed
-}
-
-// Unlock gives back to its owner a folder that a command has locked. If it cannot, reading the folder says so.
-func Unlock(dir string, entry fs.DirEntry) {
-	if info, err := entry.Info(); err == nil && info.Mode()&0o700 != 0o700 {
-		_ = os.Chmod(dir, info.Mode()|0o700)
-	}
-}
-
-// RemoveTree is [os.RemoveAll], also for the read-only folders that build tools leave.
-func RemoveTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			Unlock(name, entry)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
+	return failed
 }
