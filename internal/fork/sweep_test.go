@@ -143,7 +143,8 @@ func TestShortSweepsAddUp(t *testing.T) {
 	}
 	w.user(`ln -s "$PWD/keep" ../home/trash/old/link; chmod 0 ../home/trash/old/1`)
 	sweeps := 1
-	for ; errors.Is(w.Sweep(&countdown{w.Context(), 20}), context.Canceled) && sweeps < 100; sweeps++ {
+	for errors.Is(w.Sweep(&countdown{w.Context(), 20}), context.Canceled) && sweeps < 100 {
+		sweeps++
 	}
 	equal(w, 3 < sweeps && sweeps < 100, true)
 	equal(w, w.under("trash"), []string{mounted})

@@ -259,7 +259,7 @@ func (s Stack) walk(folder Entry, visit func(string, fs.DirEntry) error) error {
 func (s Stack) Owns(name string) bool {
 	file := s[0]
 	for base := range strings.SplitSeq(name, "/") {
-		file += string(filepath.Separator) + base
+		file = filepath.Join(file, base)
 		info, err := os.Lstat(file)
 		if err != nil {
 			return !Missing(err)
