@@ -104,8 +104,8 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 	return rt, nil
 }
 
-// Problems says why any MCP server that was needed is unavailable.
-func (rt *Runtime) Problems() []error { return rt.servers.Problems() }
+// Problems reports what has failed beside the requests: MCP servers, reflection and archival.
+func (rt *Runtime) Problems() []error { return append(rt.Runtime.Problems(), rt.servers.Problems()...) }
 
 // Close stops all work, leaves it resumable, and frees everything that Start took.
 func (rt *Runtime) Close() error {

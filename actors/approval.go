@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -23,8 +22,14 @@ func (w *worker) permit(ctx context.Context, kit *kit, tool *offer, call agent.C
 	if tool.Risk != nil {
 		risk = tool.Risk(env)
 	}
-	if slices.Contains(kit.AskFirst, tool.Name) {
-		risk = cmp.Or(risk, "the agent's definition says to ask")
+	p, check := kit.Permissions, func(rules Rules) Ruling { return c.rt.Permits.Check(call.ToolCall, rules, "") }
+	if within := (Rules{Only: p.Within}); p.Within != nil && c.rt.Permits.Offers(tool.Name, within) && check(within).Denied != "" {
+		return errors.New(check(within).Denied)
+	}
+	if p.Ask != nil && (p.Unasked == nil || check(Rules{Only: p.Unasked}).Denied != "") {
+		if hit := check(Rules{Deny: p.Ask}); hit.Denied != "" || hit.Doubtful {
+			risk = cmp.Or(risk, "the agent's definition says to ask")
+		}
 	}
 	rule := func() Ruling {
 		rules := tool.rules

@@ -145,3 +145,20 @@ func TestRememberNeedsApprovalAfterOutsideText(t *testing.T) {
 	w.must(err)
 	w.has(string(notes), "own note")
 }
+
+func TestPermissionsBindCallsAndTeams(t *testing.T) {
+	w := newWorld(t)
+	w.write("docs/a.md", "public")
+	w.write("b.md", "private")
+	w.agent("narrow", "permission:\n  task: {'*': deny, research: allow}\n  read: {'*': ask, 'docs/**': allow}")
+	team := func(member string) script.Reply {
+		return use("Team", args{"pattern": "parallel", "agents": []string{member}, "task": "part"})
+	}
+	w.model.On("go", assign("coding", "part"), team("coding"), team("research"), readFile("docs/a.md"), readFile("b.md"), script.Say("ok"))
+	w.model.On("part", script.Say("worked"))
+	w.run("@narrow go")
+	results := w.last("go").Results
+	for i, want := range []string{"only as Delegate(research)", "only as Delegate(research)", "worked", "public", "definition says to ask"} {
+		w.has(results[i], want)
+	}
+}

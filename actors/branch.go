@@ -77,9 +77,9 @@ func (l *ledger) settledHistory() []agent.Message {
 	return state.Transcript(maxChoreInput)
 }
 
-// MergeBranch has a model sum up what was said in a branch, and tells the lead of the conversation into, which is
-// the branch's source if empty. The summary is the ticket's result.
-func (r *Runtime) MergeBranch(ctx context.Context, name, into string) (Ticket, error) {
+// MergeBranch has a model sum up what was said in a branch, and tells its source's lead. The summary is the
+// ticket's result.
+func (r *Runtime) MergeBranch(ctx context.Context, name string) (Ticket, error) {
 	branch, err := r.find(ctx, name)
 	if err != nil {
 		return Ticket{}, err
@@ -94,7 +94,7 @@ func (r *Runtime) MergeBranch(ctx context.Context, name, into string) (Ticket, e
 		return Ticket{}, misuse("nothing has been said in %s yet", name)
 	}
 	var target persistence.Conversation
-	if target, err = r.find(ctx, cmp.Or(into, l.source)); err != nil {
+	if target, err = r.find(ctx, l.source); err != nil {
 		return Ticket{}, err
 	}
 	talk, _, err := r.talk(ctx, branch.ID, 0, l.seq, true)

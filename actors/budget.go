@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -11,7 +12,7 @@ import (
 // budgeted gives a request its budgets, less what its journal shows as spent.
 func (c *conversation) budgeted(r *request) *request {
 	if r.usd == nil {
-		r.usd = supervision.NewBudget("budget.request_usd or --max-usd", "$%.2f")
+		r.usd = supervision.NewBudget("budget.request_usd or --max-usd", "$%.4f")
 		r.tokens = supervision.NewBudget("budget.request_tokens", "%.0f tokens")
 		r.tokens.Set(float64(c.cfg.Budget.RequestTokens), float64(r.tally.Tokens()))
 		c.cap(r)
@@ -34,7 +35,7 @@ func (r *Runtime) today() *supervision.Budget {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if now := day(); r.day != now {
-		r.day, r.daily = now, supervision.NewBudget("budget.daily_usd", "$%.2f")
+		r.day, r.daily = now, supervision.NewBudget("budget.daily_usd", "$%.4f")
 		r.daily.Set(r.cfg.Budget.DailyUSD, 0)
 	}
 	return r.daily
@@ -51,10 +52,8 @@ func (r *Runtime) shareSpending(ctx context.Context) error {
 	return nil
 }
 
-// recap gives an open request another cap, unless that is nil.
-func (c *conversation) recap(r *request, maxUSD *float64) {
-	if maxUSD != nil {
-		c.addFor(r.id, leadID, requested{MaxUSD: maxUSD})
-		c.cap(c.budgeted(r))
-	}
+// resume records that a stopped request goes on, under a new cap unless that is nil.
+func (c *conversation) resume(r *request, maxUSD *float64) {
+	c.addFor(r.id, leadID, requested{MaxUSD: cmp.Or(maxUSD, r.MaxUSD)})
+	c.cap(c.budgeted(r))
 }

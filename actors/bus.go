@@ -94,11 +94,11 @@ func (b *batch) askUser(ctx context.Context, call int, text string) (step, error
 
 func isChannel(address string) bool { return strings.HasPrefix(address, "#") }
 
-// post delivers a message. One to a channel waits for each recipient's next step, and wakes nobody.
+// post delivers a message. A post to a channel is not worth waking the lead for.
 func (b *batch) post(to []*task, genre agent.Genre, l letter) error {
 	m := agent.Heard{Genre: genre, Text: l.Message, From: b.t.Task, Agent: b.t.Agent, Hops: b.t.hops + 1}
 	if isChannel(l.To) {
-		m.Channel, m.Quiet = l.To, genre == agent.Letter
+		m.Channel = l.To
 	}
 	switch limit := b.c.cfg.Subagents.MaxHops; {
 	case l.Message == "":
@@ -107,6 +107,7 @@ func (b *batch) post(to []*task, genre agent.Genre, l letter) error {
 		return fmt.Errorf("not sent: this chain of messages has reached the limit of %d hops (subagents.max_hops). Finish your task", limit)
 	}
 	for _, t := range to {
+		m.Quiet = t.isLead() && m.Channel != "" && genre == agent.Letter
 		b.c.deliver(b.t, t, m)
 	}
 	return nil

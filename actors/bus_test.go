@@ -135,3 +135,17 @@ func TestSurfacedResultEndsTheParentsOtherWaits(t *testing.T) {
 	close(gate)
 	w.has(w.answer(ticket), "slow-result")
 }
+
+func TestLateMessageIsReadAndTheReportKept(t *testing.T) {
+	w, gate := newWorld(t), make(chan struct{})
+	w.agent("writer", "")
+	w.model.On("job", use("Delegate", args{"agent": "writer", "task": "write", "background": true}), script.Func(func(script.Request) script.Reply {
+		_ = w.model.Await(w.ctx, "write", 1)
+		return use("Broadcast", args{"message": "thanks"})
+	}), use("Join", nil), script.Echo)
+	w.model.On("write", after(gate, script.Say("the full report")), script.Say("you are welcome"))
+	ticket := w.send("job")
+	w.await("job", 3)
+	close(gate)
+	w.has(w.answer(ticket), "the full report\n\nyou are welcome")
+}

@@ -39,6 +39,7 @@ func init() {
 	register[agent.Withdrawn]()
 	register[TaskStarted]()
 	register[TaskRestarted]()
+	register[Retrying]()
 	register[TaskEnded]()
 	register[Message]()
 	register[Asked]()

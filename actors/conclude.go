@@ -57,13 +57,17 @@ func (c *conversation) endTask(ctx context.Context, t *task, finish agent.Finish
 		ended.Status, ended.Error = agent.Failed, err.Error()
 		report.Remarks += " " + err.Error()
 	}
-	if report.Status = ended.Status; ended.Status != agent.Done && ended.Status != agent.Cancelled && t.Role == "" {
+	report.Status = ended.Status
+	if ended.Status != agent.Done && ended.Status != agent.Cancelled && t.Role == "" {
 		report.Remarks += fmt.Sprintf(" Delegate with continue=%q takes it up, on top of the present files.", t.Task)
 	}
 
 	err := c.commit(func() {
 		c.answerQuestions(t, "(It ended without answering.) "+finish.Text, c.seq+1)
 		ended.Usage = t.usage
+		if t.Role == Direct && len(out.LeftOut) > 0 { // no lead will pass it on
+			c.add(t, Message{t.Task, "aetheel", out.leftOut()})
+		}
 		c.integrate(t, report)
 		c.add(t, ended)
 		c.nudge(t)
@@ -109,7 +113,9 @@ func (c *conversation) dissolve(ctx context.Context, t *task, status agent.Statu
 // file writes the results that belong in the workspace.
 func (c *conversation) file(t *task, report *agent.Heard, status agent.Status) error {
 	switch {
-	case t.Place.Seq > 0 && status == agent.Done:
+	case t.Place.Seq > 0 && status != agent.Done:
+		c.rt.complain(t.Role, report.Remarks)
+	case t.Place.Seq > 0:
 		stamp := fmt.Sprintf("%s-%s", t.finished.UTC().Format("2006-01-02T150405.000"), t.Task)
 		return c.cfg.SaveEntry(string(t.Role), stamp, report.Text)
 	case t.profile.Integration == config.FileWrite && t.Role == "" && report.Text != "":
@@ -141,7 +147,8 @@ func (c *conversation) integrate(t *task, report agent.Heard) {
 	case config.Silent:
 		report.Text = ""
 	case config.Surface:
-		if report.Urgent = t.parent.profile.Engine == nativeEngine; report.Text != "" {
+		report.Urgent = t.parent.profile.Engine == nativeEngine
+		if report.Text != "" {
 			c.add(t, Message{t.Task, t.Agent, report.Text})
 		}
 	case config.Summarize:

@@ -46,7 +46,7 @@ func (b *batch) delegate(ctx context.Context, call int, d delegation) (step, err
 		}
 	}
 	if b.caller.Engine != nativeEngine {
-		started.Hold = d.Hold
+		started.Hold, want.verbatim = d.Hold, d.Hold || d.Review != ""
 		if err := b.review(ctx, d.Review, &started, &want); err != nil {
 			return nil, err
 		}
@@ -170,8 +170,12 @@ type teamwork struct {
 	Task string
 }
 
-func (b *batch) team(_ context.Context, call int, args teamwork) (step, error) {
+func (b *batch) team(ctx context.Context, call int, args teamwork) (step, error) {
 	p, started, err := b.c.teamProfile(b.definitions(), b.caller.profile, b.t.depth+1, args.Plan, args.Task)
+	for i := 0; err == nil && i < len(args.Agents); i++ { // a team is no way round the rules on delegating
+		member, _ := json.Marshal(map[string]string{"agent": args.Agents[i], "task": args.Task})
+		_, err = b.admit(ctx, b.caller, agent.Call{Number: call, ToolCall: agent.ToolCall{Name: "Delegate", Args: string(member)}}, Env{})
+	}
 	return func() error { return b.spawn(call, p, started, nil, false) }, err
 }
 

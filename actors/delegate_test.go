@@ -271,3 +271,28 @@ func TestOutputIsCappedAtEveryDepth(t *testing.T) {
 	}
 	w.has(w.last("child").Last, "the-middle")
 }
+
+func TestManyBackgroundReportsCostFewSteps(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Subagents.MaxConcurrent = 1
+	w.model.On("job", together(slices.Repeat([]script.Reply{background("part")}, 100)...), script.Say("noted"))
+	w.model.On("part", script.Say("a-finding"))
+	w.run("job")
+	if steps, heard := len(w.model.Requests("job")), strings.Count(w.last("job").Heard, "a-finding"); steps > 20 || heard != 100 {
+		t.Errorf("the lead heard %d reports in %d steps", heard, steps)
+	}
+}
+
+func TestResumedRequestIsNoLongerOverBudget(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Budget.RequestTokens = 100_000
+	w.model.On("job", script.Reply{Calls: script.Delegate("part").Calls, Usage: script.Usage{Input: 99_000, Output: 1}}, script.Say("ok"))
+	w.model.On("part", script.Hang)
+	w.wait(w.send("job"))
+	w.cfg.Budget.RequestTokens = 0
+	w.boot().resume()
+	w.await("part", 1)
+	w.boot().model.On("part", script.Say("finished"))
+	w.run("any news?")
+	w.statuses("done")
+}

@@ -61,6 +61,12 @@ type TaskRestarted struct {
 	Error string `json:"error"`
 }
 
+// Retrying records that a model call has failed, or cannot be made yet, and is waiting to try again.
+type Retrying struct {
+	Task  string `json:"task"`
+	Error string `json:"error"`
+}
+
 // TaskEnded records the end of a task. Its report to its parent is in the same commit.
 type TaskEnded struct {
 	Task   string       `json:"task"`
@@ -112,7 +118,7 @@ type Result struct {
 	OverBudget bool `json:"over_budget,omitempty"`
 }
 
-// requested opens a request, whose id is this event's number, or changes an open one's cap.
+// requested opens a request, whose id is this event's number, or resumes an open one.
 type requested struct {
 	MaxUSD *float64 `json:"max_usd,omitempty"`
 	Chore  bool     `json:"chore,omitempty"`
@@ -142,6 +148,7 @@ type (
 
 func (TaskStarted) Type() string   { return "task_started" }
 func (TaskRestarted) Type() string { return "task_restarted" }
+func (Retrying) Type() string      { return "retrying" }
 func (TaskEnded) Type() string     { return "task_ended" }
 func (Message) Type() string       { return "message" }
 func (Asked) Type() string         { return "asked" }

@@ -75,7 +75,8 @@ func (c *conversation) merge(ctx context.Context, t *task, call int, fork Fork, 
 		out.Merge, err = fork.Merge(ctx, options)
 	}
 	if err == nil && out.NeedsApproval != "" && len(out.Conflicts) == 0 {
-		q := Question{Tool: "Merge", Text: "merge the changes of " + t.Task, Reason: out.NeedsApproval}
+		diff, _ := fork.Diff(ctx) // the reason names the files, even without it
+		q := Question{Tool: MergeTool, Text: excerpt(strings.TrimSpace(diff), 4<<10), Reason: out.NeedsApproval}
 		if err = c.approve(ctx, t, call, q, nil); err == nil {
 			options.Approved = true
 			out.Merge, err = fork.Merge(ctx, options)
@@ -101,6 +102,10 @@ func (o *outcome) label() string {
 	return "unmerged"
 }
 
+func (o *outcome) leftOut() string {
+	return "Left out of the merge, as they are ignored, hidden or not ordinary files: " + list(o.LeftOut) + "."
+}
+
 // remarks tells a model what became of the changes, and what it can do about it.
 func (o *outcome) remarks(id string) string {
 	var parts []string
@@ -112,7 +117,7 @@ func (o *outcome) remarks(id string) string {
 	note(o.problem != "", "%s.", o.problem)
 	note(len(o.Files) > 0, "Merged: %s.", list(o.Files))
 	note(o.Branch != "", "Committed on the branch %s.", o.Branch)
-	note(len(o.LeftOut) > 0, "Left out, as git ignores them: %s.", list(o.LeftOut))
+	note(len(o.LeftOut) > 0, "%s", o.leftOut())
 	note(len(o.kept) > 0, "None of its changes were applied. They are kept in fork %s: %s. Read %q for a kept version.", id, list(o.kept), forkPrefix+id+"/<path>")
 	return strings.Join(parts, " ")
 }

@@ -107,6 +107,7 @@ func TestFailedArchivalLosesNoEntries(t *testing.T) {
 	w.model.On("The previous digest", script.Fail(400, "no"))
 	w.run("remark-1")
 	w.idle()
+	w.has(fmt.Sprint(w.Problems()), "the archival failed")
 	w.model.On("The previous digest", script.Say("digest"))
 	w.run("remark-2")
 	w.idle()
@@ -135,7 +136,7 @@ func TestBranchStartsAtATurnBoundaryAndMergesBack(t *testing.T) {
 	if w.lacks(r.Heard, "unfinished"); r.Model != "harsh" || r.Step != 2 || !strings.Contains(r.System, "You are the critic") {
 		t.Errorf("the branch ran on %s at step %d", r.Model, r.Step)
 	}
-	ticket, err := w.MergeBranch(w.ctx, "idea", "")
+	ticket, err := w.MergeBranch(w.ctx, "idea")
 	w.must(err)
 	w.lacks(w.answer(ticket), "first answer")
 	w.run("and now?")

@@ -93,6 +93,9 @@ func (r *Runtime) describe(record persistence.Conversation) ConversationInfo {
 	info := ConversationInfo{record.Name, record.Project, record.Origin, record.Title, Idle, record.Updated, record.Head}
 	if record.Open() {
 		info.State = Stopped
+		if res := r.resident(record.ID); res != nil && res.c.locked(func() {}) != nil {
+			return info // it is on its way out
+		}
 		if owned, _ := r.store.Owned(record.ID); owned {
 			info.State = Running
 		}
@@ -100,7 +103,7 @@ func (r *Runtime) describe(record persistence.Conversation) ConversationInfo {
 	return info
 }
 
-// latest finds the conversation of that name or, without one, this project's latest. One in a preferred state goes first.
+// latest finds the conversation of that name or, without one, this project's latest. The preferred states go first, in order.
 func (r *Runtime) latest(ctx context.Context, name string, preferred ...string) (persistence.Conversation, error) {
 	if name != "" {
 		return r.find(ctx, name)
@@ -109,8 +112,12 @@ func (r *Runtime) latest(ctx context.Context, name string, preferred ...string) 
 	if len(all) == 0 {
 		return persistence.Conversation{}, cmp.Or(err, misuse("%w in %s", persistence.ErrNotFound, r.cfg.Project))
 	}
-	i := slices.IndexFunc(all, func(c ConversationInfo) bool { return slices.Contains(preferred, c.State) })
-	return r.find(ctx, all[max(i, 0)].Name)
+	for _, state := range preferred {
+		if i := slices.IndexFunc(all, func(c ConversationInfo) bool { return c.State == state }); i >= 0 {
+			return r.find(ctx, all[i].Name)
+		}
+	}
+	return r.find(ctx, all[0].Name)
 }
 
 // Inspect reads a conversation from its journal, whichever process runs it. id is a conversation's name, empty for
@@ -175,7 +182,8 @@ func (s *Snapshot) fill(l *ledger, tops []*task, shown func(*task) bool) {
 	if p := l.lead.profile; p != nil {
 		s.Lead.Model, s.Lead.ModelSource = p.Model, p.ModelSource
 	}
-	if s.Lead.Seconds = 0; !l.lead.request.inTurn && !stopped {
+	s.Lead.Seconds = 0
+	if !l.lead.request.inTurn && !stopped {
 		s.Lead.State = Idle
 	}
 }
@@ -201,8 +209,8 @@ func (t *task) info(level int, stopped bool) TaskInfo {
 		info.State = Waiting
 	case t.began.IsZero() && !t.isLead() || t.stint.live() && !t.stint.exempt && !t.stint.holds:
 		info.State = Queued
-	case t.trouble != nil:
-		info.Trouble = t.trouble.Error()
+	default:
+		info.Trouble = t.trouble
 	}
 	return info
 }

@@ -48,8 +48,14 @@ func (funcKind) Decide(s *agent.State) []agent.Decision {
 	return nil
 }
 
-// vet panics, and so faults the kind, if its decisions would corrupt the journal or the history.
+// maxRounds stops a kind that decides without end and never waits for anything.
+const maxRounds = 1000
+
+// vet panics, and so faults the kind, if its decisions would flood or corrupt the journal.
 func (w *worker) vet(decisions []agent.Decision) {
+	if w.rounds > maxRounds {
+		panic(fmt.Sprintf("Decide returned something %d times in a row", maxRounds))
+	}
 	thinking, calling := w.state.Thinking != 0, w.state.Pending > 0
 	for _, decision := range decisions {
 		var fault bool

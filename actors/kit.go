@@ -78,10 +78,9 @@ func (c *conversation) equip(k *kit, engine Engine) {
 	}
 	if c.canDelegate(k.profile) {
 		for _, o := range leadingVerbs() {
-			// The others come with Delegate, unless that is limited to some agents, which Team would get round.
-			if o.Name == "Delegate" || o.Name == "Team" && !slices.Contains(k.Tools, "Delegate") {
+			if o.Name == "Delegate" {
 				add(o, own)
-			} else {
+			} else { // the others come with it
 				add(o, free)
 			}
 		}

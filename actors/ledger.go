@@ -58,6 +58,7 @@ type task struct {
 	hops    int
 
 	said, doing string
+	trouble     string // why its model call is being retried
 	asking      bool
 	responses   map[int]Response
 	crashes     []time.Time
@@ -137,7 +138,7 @@ func (l *ledger) applyToTask(t *task, e entry) {
 		t.began, t.doing = cmp.Or(t.began, e.time), event.Name
 	case agent.Replied:
 		t.usage.Add(event.Usage)
-		t.ran = event.Ran
+		t.ran, t.trouble = event.Ran, ""
 		if event.Message.Text != "" {
 			t.said = event.Message.Text
 		}
@@ -145,7 +146,8 @@ func (l *ledger) applyToTask(t *task, e entry) {
 			t.doing = calls[0].Name
 		}
 	case agent.Heard:
-		if t.hops = max(t.hops, event.Hops); event.Genre == agent.Prompt {
+		t.hops = max(t.hops, event.Hops)
+		if event.Genre == agent.Prompt {
 			t.hops = 0
 		}
 	case agent.Returned:
@@ -157,12 +159,14 @@ func (l *ledger) applyToTask(t *task, e entry) {
 			t.responses = map[int]Response{}
 		}
 		t.asking, t.responses[event.Call] = false, event.Response
+	case Retrying:
+		t.trouble = event.Error
 	case TaskRestarted:
 		t.crashes = append(t.crashes, e.time)
 	case agent.Finish:
 		t.finish, t.finishSeq, t.finished, t.asking = &event, e.seq, e.time, false
 	case agent.TurnEnded:
-		t.finish, t.responses, t.crashes, t.wrote, t.doing = nil, nil, nil, false, ""
+		t.finish, t.responses, t.crashes, t.wrote, t.doing, t.trouble = nil, nil, nil, false, "", ""
 	case TaskEnded:
 		t.ended, t.usage, t.last, t.pending = &event, event.Usage, e.seq, nil
 		t.parent.live--

@@ -20,7 +20,6 @@ type life struct {
 	stint              *stint
 	effects            int // in flight, of any stint
 	clock              *supervision.Clock
-	trouble            error // why its model call is being retried
 	concluding         bool
 	aborted            bool               // it was cancelled, so its conclusion must not wait for anyone
 	abort              context.CancelFunc // ends the conclusion's waits
@@ -59,7 +58,7 @@ func (c *conversation) adopt(t *task) {
 	t.clock = supervision.NewClock(t.profile.Timeout.Duration(), t.ran, func() {
 		_ = c.do(func() {
 			why := fmt.Sprintf("ran out of its %v: raise timeout_seconds under [subagents] or in the agent's definition", t.profile.Timeout.Duration())
-			if t.trouble != nil {
+			if t.trouble != "" {
 				why += fmt.Sprintf("; it was waiting for its model: %v", t.trouble)
 			}
 			c.finish(t, agent.Finish{Status: agent.TimedOut, Error: why})
@@ -99,7 +98,8 @@ func (c *conversation) finish(t *task, e agent.Finish) {
 }
 
 func (c *conversation) cancel(t *task, why string) {
-	if t.aborted = true; t.abort != nil {
+	t.aborted = true
+	if t.abort != nil {
 		t.abort()
 	}
 	if t.finish != nil && !t.isLead() {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -55,11 +57,25 @@ func (c *conversation) startChores() {
 		defer c.contain()
 		for _, role := range due {
 			if err := c.startChore(role); err != nil && c.ctx.Err() == nil {
-				c.rt.log.Error("cannot start a chore", "role", role, "error", err)
+				c.rt.complain(role, err.Error())
 			}
 		}
 		_ = c.do(func() { c.choring, c.pins = false, c.pins-1 })
 	})
+}
+
+// complain notes that a chore has failed, since no request of the user's will say so.
+func (r *Runtime) complain(role Role, why string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.complaints[role] = fmt.Errorf("the %s failed, and the next one will make up for it: %s", role, why)
+}
+
+// Problems returns the last failure of reflection and of archival in this runtime, if there was any.
+func (r *Runtime) Problems() []error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.complaints))
 }
 
 func (c *conversation) startChore(role Role) error {

@@ -36,9 +36,11 @@ func (s *stint) live() bool { return s != nil && s.ctx.Err() == nil }
 
 // join returns a channel that is closed once the stint has its slot. Each join is followed by a leave.
 func (p *pool) join(s *stint) <-chan struct{} {
-	if s.users++; s.users == 1 && s.live() {
+	s.users++
+	if s.users == 1 && s.live() {
 		s.seated = make(chan struct{})
-		if s.clock.Run(s.exempt); s.exempt {
+		s.clock.Run(s.exempt)
+		if s.exempt {
 			close(s.seated)
 		} else {
 			p.queue = append(p.queue, ticket{s, s.seated})
@@ -49,7 +51,8 @@ func (p *pool) join(s *stint) <-chan struct{} {
 }
 
 func (p *pool) leave(s *stint) {
-	if s.users--; s.users == 0 && s.live() {
+	s.users--
+	if s.users == 0 && s.live() {
 		p.vacate(s)
 	}
 }
@@ -64,7 +67,8 @@ func (p *pool) end(s *stint) {
 
 func (p *pool) vacate(s *stint) {
 	s.clock.Run(false)
-	if s.seated = nil; s.holds {
+	s.seated = nil
+	if s.holds {
 		s.holds = false
 		p.free++
 		p.serve()

@@ -5,6 +5,9 @@ import "context"
 // A User puts a question to a person, and gives up when ctx ends. A conversation asks one at a time.
 type User func(ctx context.Context, q Question) (Response, error)
 
+// MergeTool is the Tool of a question about a merge, whose Text is a diff.
+const MergeTool = "Merge"
+
 // A Question asks for approval of a tool call or a merge or, if Tool is empty, for an answer in words.
 type Question struct {
 	Conversation string `json:"-"`

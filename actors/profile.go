@@ -21,10 +21,10 @@ type profile struct {
 	Model       string `json:"model"`
 	ModelSource string `json:"model_source"`
 	// Tools is nil if the definition leaves it out.
-	Tools    []string `json:"tools"`
-	Deny     []string `json:"deny,omitempty"`
-	AskFirst []string `json:"ask_first,omitempty"`
-	Channels []string `json:"channels"`
+	Tools       []string           `json:"tools"`
+	Deny        []string           `json:"deny,omitempty"`
+	Permissions config.Permissions `json:"permissions,omitzero"`
+	Channels    []string           `json:"channels"`
 	// Leaf, unless empty, says why the agent may not delegate.
 	Leaf string `json:"leaf,omitempty"`
 	// Crowded says that the prompt does not describe every agent.
@@ -67,6 +67,8 @@ type wish struct {
 	agent       string
 	fork        config.Strategy
 	integration config.Integration
+	// verbatim reports are acted on by a kind, whatever integration the definition has.
+	verbatim bool
 }
 
 // childProfile resolves a subagent at the given depth, or says why there can be none.
@@ -87,6 +89,9 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 		p.Fork = config.ReadOnly
 	}
 	p.Integration, p.Leaf = cmp.Or(d.Integration, want.integration, config.Append), c.leaf(depth)
+	if want.verbatim {
+		p.Integration = config.Append
+	}
 	return p, c.writePrompt(p, d, library, subagentCharter(p))
 }
 
@@ -119,7 +124,8 @@ func (c *conversation) leadProfile(library *config.Library, choice led) (*profil
 	if p.Engine != nativeEngine {
 		return nil, fmt.Errorf("%s cannot lead: only a native agent can", d.Name)
 	}
-	if p.Fork, p.Leaf = config.CopyOnWrite, c.leaf(0); d.ForkStrategy == config.ReadOnly {
+	p.Fork, p.Leaf = config.CopyOnWrite, c.leaf(0)
+	if d.ForkStrategy == config.ReadOnly {
 		p.Fork = config.ReadOnly
 	}
 	return p, c.writePrompt(p, d, library, leadCharter)
@@ -131,7 +137,7 @@ func (r *Runtime) resolve(d *config.Definition, parentModel string) (*profile, e
 	cfg := r.cfg
 	p := &profile{
 		Agent: d.Name, Engine: cmp.Or(strings.ToLower(d.Engine), nativeEngine),
-		Tools: d.Tools, Deny: d.DisallowedTools, AskFirst: d.AskFirst, Channels: d.Channels,
+		Tools: d.Tools, Deny: d.DisallowedTools, Permissions: d.Permissions, Channels: d.Channels,
 		Timeout: cmp.Or(d.Timeout, cfg.Subagents.Timeout), MaxTurns: cmp.Or(d.MaxTurns, cfg.Subagents.MaxTurns),
 		MaxRestarts: *cmp.Or(d.MaxRestarts, &cfg.Supervision.MaxRestarts), Sandbox: cfg.SandboxFor(d.Type),
 	}

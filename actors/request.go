@@ -42,7 +42,8 @@ func (l *ledger) applyToRequests(t *task, e entry) {
 	}
 	switch event := e.event.(type) {
 	case requested:
-		if r.requested = event; e.request == e.seq {
+		r.requested, r.result = event, nil
+		if e.request == e.seq {
 			l.requests[r.id], l.open = r, append(l.open, r)
 			if !r.Chore {
 				l.latest = r
@@ -50,7 +51,8 @@ func (l *ledger) applyToRequests(t *task, e entry) {
 			}
 		}
 	case TaskStarted:
-		if r.live++; !t.Role.chore() {
+		r.live++
+		if !t.Role.chore() {
 			r.tasks++
 		}
 		l.dropUnmerged(event.Continues)
@@ -59,7 +61,8 @@ func (l *ledger) applyToRequests(t *task, e entry) {
 	case agent.Replied:
 		r.tally.Add(event.Usage)
 	case agent.Heard:
-		if r.tainted = r.tainted || event.Genre == agent.Data; event.Genre == agent.Prompt {
+		r.tainted = r.tainted || event.Genre == agent.Data
+		if event.Genre == agent.Prompt {
 			r.prompt = event.Text
 		}
 	case agent.Returned:
@@ -71,7 +74,8 @@ func (l *ledger) applyToRequests(t *task, e entry) {
 	case agent.Withdrawn:
 		r.cancelled = true
 	case Result:
-		if r.result, r.resultSeq = &event, e.seq; !event.Resumable {
+		r.result, r.resultSeq = &event, e.seq
+		if !event.Resumable {
 			l.open = slices.DeleteFunc(slices.Clone(l.open), func(other *request) bool { return other == r })
 		}
 	}

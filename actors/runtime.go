@@ -66,13 +66,14 @@ type Runtime struct {
 	workers  sync.WaitGroup
 	closing  sync.Once
 
-	mu        sync.Mutex
-	residents map[int64]*resident
-	watchers  map[string][]*watcher
-	failures  map[string]error // what broke a conversation, until it is loaded again
-	polling   bool
-	day       string
-	daily     *supervision.Budget
+	mu         sync.Mutex
+	residents  map[int64]*resident
+	watchers   map[string][]*watcher
+	failures   map[string]error // what broke a conversation, until it is loaded again
+	complaints map[Role]error
+	polling    bool
+	day        string
+	daily      *supervision.Budget
 }
 
 // A resident is a conversation's place in memory.
@@ -94,7 +95,7 @@ func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts
 		node:      fmt.Sprintf("%.12s-%s", host, token()),
 		system:    actor.NewActorSystem(actor.WithLoggerFactory(actorLogger(log))),
 		guard:     supervision.NewGuard(cfg.Supervision.Breaker, log),
-		residents: map[int64]*resident{}, watchers: map[string][]*watcher{}, failures: map[string]error{},
+		residents: map[int64]*resident{}, watchers: map[string][]*watcher{}, failures: map[string]error{}, complaints: map[Role]error{},
 	}
 	r.ctx, r.shutdown = context.WithCancelCause(context.Background())
 	return r

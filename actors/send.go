@@ -48,6 +48,8 @@ type Ticket struct {
 	Request      int64
 	// Earlier are stopped requests that went on with this one.
 	Earlier []int64
+	// Dropped says that one of them is being cancelled instead, because its budget had stopped it.
+	Dropped bool
 	// After is the number of the last event before the request began or went on.
 	After int64
 }
@@ -160,7 +162,7 @@ func (r *Runtime) Resume(ctx context.Context, name string, choices Choices) (Tic
 			for _, request := range c.open {
 				if !request.Chore {
 					latest = request
-					c.recap(request, choices.MaxUSD)
+					c.resume(request, choices.MaxUSD)
 				}
 			}
 			return latest
@@ -198,12 +200,13 @@ func (r *Runtime) proceed(ctx context.Context, record persistence.Conversation, 
 				c.addFor(0, leadID, choice)
 			}
 			request := start()
-			if ticket.Request = request.id; request.result != nil && !request.result.Resumable {
+			ticket.Request = request.id
+			if request.result != nil && !request.result.Resumable {
 				ticket.After = request.resultSeq - 1
 			}
 			for _, other := range c.open {
 				if other != request && !other.Chore && !c.running {
-					ticket.Earlier = append(ticket.Earlier, other.id)
+					ticket.Earlier, ticket.Dropped = append(ticket.Earlier, other.id), ticket.Dropped || other.cancelled
 				}
 			}
 			c.run()

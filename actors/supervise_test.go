@@ -193,3 +193,13 @@ func TestFaultyKindsFailAlone(t *testing.T) {
 	w.run("job")
 	w.statuses("failed failed failed timed_out timed_out")
 }
+
+func TestChildWhoseCallsAlwaysFailDoesNotSilenceTheLead(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Supervision.Breaker.Failures = 1
+	w.agent("doomed", "timeout_seconds: 1")
+	w.model.On("job", assign("doomed", "poison"), script.Echo)
+	w.model.On("poison", script.Fail(http.StatusInternalServerError, "cannot parse"))
+	w.has(w.run("job"), "timed_out", "cannot parse")
+	w.calls("poison", 1)
+}

@@ -30,8 +30,14 @@ func (w *worker) think() {
 		}
 		err := c.rt.guard.Do(ctx, supervision.Call{
 			Models: kit.models, Patient: !w.stint.exempt, Clock: t.clock,
-			Attempt:  func(ctx context.Context, m config.Model) error { return w.ask(ctx, r, kit, m, history) },
-			Retrying: func(err error) { _ = c.locked(func() { t.trouble = err }) },
+			Attempt: func(ctx context.Context, m config.Model) error { return w.ask(ctx, r, kit, m, history) },
+			Retrying: func(err error) {
+				_ = w.do(func() {
+					if err.Error() != t.trouble {
+						c.add(t, Retrying{t.Task, err.Error()})
+					}
+				})
+			},
 		})
 		if err == nil || ctx.Err() != nil {
 			return nil
@@ -85,7 +91,6 @@ func (w *worker) ask(ctx context.Context, r *request, kit *kit, model config.Mod
 	reply.Usage.USD = model.Cost(reply.Usage.Input, reply.Usage.Output)
 	spent = reply.Usage
 	return w.fenced(c.locked, func() {
-		t.trouble = nil
 		c.add(t, agent.Replied{Reply: reply, Ran: t.clock.Used()})
 		c.spent = append(c.spent, persistence.Usage{
 			Day: day(), Model: model.Name(), Agent: t.Agent, Calls: 1, Input: spent.Input, Output: spent.Output, USD: spent.USD,

@@ -24,6 +24,10 @@ func (c *conversation) endTurn(ctx context.Context, lead *task, finish agent.Fin
 			c.add(lead, forkKept{aside})
 			c.brief(r, "Your changes have not reached the user's files. "+remarks+" The files that you see are the user's again.")
 		}
+		if len(out.LeftOut) > 0 && out.problem == "" {
+			c.add(lead, Message{leadID, "aetheel", out.leftOut()})
+			c.brief(r, out.leftOut())
+		}
 		switch {
 		case finish.Status != agent.Done:
 			retry = c.owing()

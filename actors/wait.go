@@ -91,7 +91,8 @@ func (l *ledger) arrive(to *task, seq int64, m agent.Heard) {
 }
 
 func (w *wait) close() {
-	if w.closed = true; w.expiry != nil {
+	w.closed = true
+	if w.expiry != nil {
 		w.expiry.Stop()
 	}
 }

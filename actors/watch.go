@@ -20,8 +20,8 @@ type Event struct {
 	Node    string `json:"node"`
 	Seq     int64  `json:"seq"`
 	Request int64  `json:"request"`
-	// Data is a [TaskStarted], [TaskRestarted], [TaskEnded], [Message], [Asked], [Answered] or [Result], or an
-	// [agent.Say] for a reply of the lead's.
+	// Data is a [TaskStarted], [TaskRestarted], [Retrying], [TaskEnded], [Message], [Asked], [Answered] or
+	// [Result], or an [agent.Say] for a reply of the lead's.
 	Data agent.Event `json:"-"`
 }
 
@@ -40,7 +40,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 }
 
 var publicTypes = []string{
-	TaskStarted{}.Type(), TaskRestarted{}.Type(), TaskEnded{}.Type(), Message{}.Type(),
+	TaskStarted{}.Type(), TaskRestarted{}.Type(), Retrying{}.Type(), TaskEnded{}.Type(), Message{}.Type(),
 	Asked{}.Type(), Answered{}.Type(), Result{}.Type(), agent.Say{}.Type(),
 }
 

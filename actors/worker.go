@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -21,6 +20,7 @@ type worker struct {
 
 	kit       *kit
 	preparing bool
+	rounds    int   // of decisions, in this turn
 	thought   int64 // the Think whose effect has been started
 	next      int   // the first call that has not been started
 	calling   int   // effects that run calls
@@ -148,7 +148,8 @@ func (w *worker) prepare() {
 		return w.openFork(ctx)
 	}, func() {
 		w.state, w.kit, w.preparing = state, ready, false
-		state.CanDelegate, state.MaxTurns, state.RepeatLimit = ready.tools["Delegate"] != nil, ready.MaxTurns, c.cfg.Supervision.RepeatLimit
+		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, ready.room()
+		state.MaxTurns, state.RepeatLimit = ready.MaxTurns, c.cfg.Supervision.RepeatLimit
 	})
 }
 
@@ -166,56 +167,49 @@ func (c *conversation) recall(ctx context.Context, t *task, until int64) (*agent
 	})
 }
 
-// maxRounds stops a kind that decides without end and never waits for anything.
-const maxRounds = 1000
-
 // turn brings the state up to date and lets the kind decide, until it has nothing to add.
 func (w *worker) turn() {
 	if w.preparing {
 		return
 	}
-	c, t := w.c, w.t
-	var decisions []agent.Decision
-	for round, fresh := 0, false; ; fresh = true {
-		var entries []entry
-		var stale bool
-		run := c.do
-		if !fresh { // an outcome that was just recorded waits for its decision
-			run = c.locked
-		}
-		err := w.fenced(run, func() {
-			if stale = t.profile != w.kit.profile; stale {
-				return
-			}
-			if len(t.pending) == 0 { // otherwise the kind decided without having seen everything
-				w.propose(decisions)
-				round += min(len(decisions), 1)
-			}
-			entries, t.pending = t.pending, nil
-			t.woken = !fresh || len(entries) > 0
-			w.timeIdleness()
-		})
-		switch {
-		case err != nil:
-			return
-		case stale:
-			w.prepare()
-			return
-		case fresh && len(entries) == 0:
-			w.act()
-			return
-		case round > maxRounds:
-			panic(fmt.Sprintf("Decide returned something %d times in a row", maxRounds))
-		}
+	w.rounds = 0
+	// This first exchange commits nothing, so that an outcome shares a commit with what is decided about it.
+	for entries, ok := w.exchange(w.c.locked, nil); ok; {
 		for _, e := range entries {
 			w.state.Apply(e.seq, e.request, e.event)
 		}
 		if !w.stint.live() {
 			return
 		}
-		decisions = w.kit.kind.Decide(w.state)
+		decisions := w.kit.kind.Decide(w.state)
 		w.vet(decisions)
+		if entries, ok = w.exchange(w.c.do, decisions); ok && len(entries) == 0 {
+			w.act()
+			return
+		}
 	}
+}
+
+// exchange records decisions, unless events have come that the kind did not see, and returns all that is new.
+// It reports false if the worker cannot go on as it is.
+func (w *worker) exchange(under func(func()) error, decisions []agent.Decision) (entries []entry, ok bool) {
+	t := w.t
+	err := w.fenced(under, func() {
+		if ok = t.profile == w.kit.profile; !ok {
+			return
+		}
+		if len(t.pending) == 0 && len(decisions) > 0 {
+			w.propose(decisions)
+			w.rounds++
+		}
+		entries, t.pending = t.pending, nil
+		t.woken = len(entries) > 0
+		w.timeIdleness()
+	})
+	if err == nil && !ok { // a new message has given the lead another profile
+		w.prepare()
+	}
+	return entries, ok
 }
 
 // propose records a kind's decisions.

@@ -9,11 +9,8 @@ import (
 	"github.com/goccy/go-yaml"
 )
 
-// ownTools are the names of the tools that Aetheel brings.
-var ownTools = []string{
-	"Read", "Glob", "Grep", "Write", "Edit", "Bash", "WebFetch", "WebSearch",
-	"Delegate", "Join", "Cancel", "Team", "SendMessage", "Ask", "Broadcast", "Remember",
-}
+// ownTools are the names of the tools that a definition grants or withholds.
+var ownTools = []string{"Read", "Glob", "Grep", "Write", "Edit", "Bash", "WebFetch", "WebSearch", "Delegate", "Remember"}
 
 // toolName spells a tool or pattern as Aetheel does. Names that it does not know stay as they are.
 func toolName(entry string) string {
@@ -21,11 +18,15 @@ func toolName(entry string) string {
 	switch folded := fold(name); folded {
 	case "multiedit", "patch":
 		name = "Edit"
-	case "task", "agent":
+	case "task", "agent", "subagent":
 		name = "Delegate"
+	case "shell":
+		name = "Bash"
 	default:
 		if i := slices.IndexFunc(ownTools, func(t string) bool { return fold(t) == folded }); i >= 0 {
 			name = ownTools[i]
+		} else if server, all := strings.CutSuffix(name, "_*"); all && !strings.HasPrefix(name, "mcp__") {
+			name = "mcp__" + server // OpenCode's way to name a whole server
 		}
 	}
 	if hasPattern {
@@ -42,8 +43,8 @@ func toolNames(entries []string) []string {
 	names := []string{}
 	for _, entry := range entries {
 		words := []string{entry}
-		if !strings.Contains(entry, "(") && !slices.Contains(ownTools, toolName(entry)) {
-			words = strings.Fields(entry)
+		if !slices.Contains(ownTools, toolName(entry)) { // such as "Web Fetch"
+			words, _ = splitOutsideParentheses(strings.ReplaceAll(entry, " (", "("), " \t")
 		}
 		for _, word := range words {
 			if name := toolName(word); !slices.Contains(names, name) {
@@ -56,9 +57,34 @@ func toolNames(entries []string) []string {
 
 func meansAll(name string) bool { return name == "*" || strings.EqualFold(name, "all") }
 
-// ListsTool reports whether the definition names the tool, alone or with a pattern.
-func (d *Definition) ListsTool(tool string) bool {
-	return slices.ContainsFunc(d.Tools, func(entry string) bool { return entry == tool || strings.HasPrefix(entry, tool+"(") })
+// Granted returns the tools that the definition has spoken of and left in, or nil if it leaves the tools key out.
+func (d *Definition) Granted() []string {
+	if d.Tools == nil && !d.subtracts {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(listOr(d.Tools, ownTools)), d.denies)
+}
+
+// denies reports whether an entry's whole tool is ruled out. Write and Edit stand or fall together.
+func (d *Definition) denies(entry string) bool {
+	tool := toolOf(entry)
+	return slices.ContainsFunc(d.DisallowedTools, func(denied string) bool { return denied == tool || edits(denied) && edits(tool) })
+}
+
+func edits(tool string) bool { return tool == "Write" || tool == "Edit" }
+
+func toolOf(entry string) string {
+	tool, _, _ := strings.Cut(entry, "(")
+	return tool
+}
+
+// Strategy is the fork that the definition asks for: the one it names, else copy_on_write if it lists Write or
+// Edit, else none.
+func (d *Definition) Strategy() Strategy {
+	if d.ForkStrategy == "" && slices.ContainsFunc(d.Tools, func(entry string) bool { return edits(toolOf(entry)) && !d.denies(entry) }) {
+		return CopyOnWrite
+	}
+	return d.ForkStrategy
 }
 
 // readTools reads a list, a comma string or a map of name: true.
@@ -79,78 +105,21 @@ func (d *Definition) readToolMap(f field) error {
 	if err != nil {
 		return errors.New("it is not a map of name: true")
 	}
-	granted, denied, closed := []string{}, []string{}, len(pairs) == 0
+	granted, denied := []string{}, []string{}
 	for _, pair := range pairs {
-		name := toolName(fmt.Sprint(pair.Key))
-		switch value := strings.ToLower(fmt.Sprint(pair.Value)); {
-		case !slices.Contains([]string{"true", "yes", "on", "false", "no", "off"}, value):
-			return fmt.Errorf("%s is neither true nor false", name)
-		case slices.Contains([]string{"false", "no", "off"}, value):
-			denied, closed = append(denied, name), closed || meansAll(name)
-		case meansAll(name):
-			granted = append(granted, ownTools...)
-		default:
+		switch name := toolName(fmt.Sprint(pair.Key)); strings.ToLower(fmt.Sprint(pair.Value)) {
+		case "true", "yes", "on":
 			granted = append(granted, name)
+		case "false", "no", "off":
+			denied = append(denied, name)
+		default:
+			return fmt.Errorf("%s is neither true nor false", name)
 		}
 	}
-	if len(granted) == 0 && !closed {
-		granted = slices.Clone(ownTools)
+	if slices.ContainsFunc(granted, meansAll) || len(granted) == 0 && len(denied) > 0 && !slices.ContainsFunc(denied, meansAll) {
+		d.DisallowedTools, d.subtracts = append(d.DisallowedTools, denied...), true
+		return nil
 	}
 	d.Tools = toolNames(slices.DeleteFunc(granted, func(name string) bool { return slices.Contains(denied, name) }))
 	return nil
-}
-
-// readPermissions reads OpenCode's map from a tool to allow, ask, deny, or a map of patterns to those.
-// It only ever takes away.
-func (d *Definition) readPermissions(f field) error {
-	pairs, err := decode[yaml.MapSlice](f)
-	if err != nil {
-		return errors.New("it is not a map of tools")
-	}
-	for _, pair := range pairs {
-		tools := []string{toolName(fmt.Sprint(pair.Key))}
-		switch {
-		case meansAll(tools[0]):
-			tools = slices.DeleteFunc(slices.Clone(ownTools), func(tool string) bool {
-				return slices.ContainsFunc(pairs, func(p yaml.MapItem) bool { return toolName(fmt.Sprint(p.Key)) == tool })
-			})
-		case tools[0] == "Edit":
-			tools = append(tools, "Write")
-		}
-		rules, nested := pair.Value.(yaml.MapSlice)
-		if !nested {
-			rules = yaml.MapSlice{{Key: "*", Value: pair.Value}}
-		}
-		for _, tool := range tools {
-			d.restrict(tool, rules)
-		}
-	}
-	return nil
-}
-
-func (d *Definition) restrict(tool string, rules yaml.MapSlice) {
-	var exceptions []string
-	closed := false
-	for _, rule := range rules {
-		pattern, verdict := fmt.Sprint(rule.Key), strings.ToLower(fmt.Sprint(rule.Value))
-		entry := tool + "(" + pattern + ")"
-		if verdict == "ask" {
-			d.AskFirst = append(d.AskFirst, tool)
-		}
-		switch {
-		case verdict == "allow" || verdict == "ask":
-			exceptions = append(exceptions, entry)
-		case strings.Trim(pattern, "*/") == "":
-			closed = true
-		default:
-			d.DisallowedTools = append(d.DisallowedTools, entry)
-		}
-	}
-	switch tools := listOr(d.Tools, ownTools); {
-	case !closed:
-	case len(exceptions) > 0 && slices.Contains(tools, tool):
-		d.Tools = append(slices.DeleteFunc(slices.Clone(tools), func(t string) bool { return t == tool }), exceptions...)
-	default:
-		d.DisallowedTools = append(d.DisallowedTools, tool)
-	}
 }

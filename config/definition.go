@@ -19,11 +19,11 @@ type Definition struct {
 	// Source is the file that defines the agent, "built-in" or "aetheel.toml".
 	Source string
 	Type
-	// AskFirst names tools whose every call needs approval.
-	AskFirst []string
+	Permissions Permissions
 
-	dir      string // holds SOUL.md, SKILL.md and NOTES.md; empty for a lone <name>.md
-	disabled bool
+	dir       string // holds SOUL.md, SKILL.md and NOTES.md; empty for a lone <name>.md
+	disabled  bool
+	subtracts bool // its tools key only takes tools away
 }
 
 // The sources of definitions that are not files of their own.
@@ -35,15 +35,19 @@ const (
 // General is the built-in type that has the lead's own identity.
 const General = "general"
 
-// parseDefinition reads Markdown with frontmatter. An error means that the file must be skipped.
+// parseDefinition reads Markdown with frontmatter. An error means that the file must be skipped, and
+// comes with the name that it would have had.
 func parseDefinition(name, text string) (Definition, error) {
 	fields, body, err := splitFrontmatter(text)
+	if i := slices.IndexFunc(fields, func(f field) bool { return f.key == "name" }); i >= 0 {
+		name = cmp.Or(fields[i].word(), name)
+	}
+	d := Definition{Name: name}
 	if err != nil {
-		return Definition{}, err
+		return d, err
 	}
 	// Permissions narrow the tools, so they go last.
 	slices.SortStableFunc(fields, func(a, b field) int { return cmp.Compare(a.rank(), b.rank()) })
-	d := Definition{Name: name}
 	for _, f := range fields {
 		if err := d.set(f); err != nil {
 			return d, fmt.Errorf("line %d, %s: %w", f.line, f.key, err)
@@ -64,8 +68,6 @@ func (f field) rank() int {
 
 func (d *Definition) set(f field) (err error) {
 	switch f.key {
-	case "name":
-		d.Name = cmp.Or(f.word(), d.Name)
 	case "description":
 		d.Description = f.prose()
 	case "prompt":
@@ -79,7 +81,7 @@ func (d *Definition) set(f field) (err error) {
 	case "engine":
 		d.Engine = f.word()
 	case "tools", "tool", "allowedtools":
-		if d.Tools != nil {
+		if d.Tools != nil || d.subtracts {
 			return errors.New("the tools are given twice")
 		}
 		err = d.readTools(f)
@@ -87,8 +89,9 @@ func (d *Definition) set(f field) (err error) {
 		if f.isMap() {
 			return errors.New("it is not a list")
 		}
-		d.DisallowedTools, err = f.list()
-		d.DisallowedTools = toolNames(d.DisallowedTools)
+		var list []string
+		list, err = f.list()
+		d.DisallowedTools = append(d.DisallowedTools, toolNames(list)...)
 	case "permission", "permissions":
 		err = d.readPermissions(f)
 	case "permissionmode":
@@ -165,13 +168,4 @@ func (d *Definition) override(t Type) {
 		MaxRestarts:     cmp.Or(t.MaxRestarts, d.MaxRestarts),
 		Sandbox:         t.Sandbox,
 	}
-}
-
-// Strategy is the fork that the definition asks for: the one it names, else copy_on_write if it lists Write or
-// Edit, else none.
-func (d *Definition) Strategy() Strategy {
-	if d.ForkStrategy == "" && (d.ListsTool("Write") || d.ListsTool("Edit")) {
-		return CopyOnWrite
-	}
-	return d.ForkStrategy
 }

@@ -30,7 +30,7 @@ var usualKeys = []string{
 }
 
 // accessKeys limit what an agent may do, so one that cannot be read must not be passed over.
-var accessKeys = []string{"tools", "tool", "allowedtools", "disallowedtools", "permission", "permissions"}
+var accessKeys = []string{"tools", "tool", "allowedtools", "disallowedtools", "permission", "permissions", "permissionmode", "forkstrategy"}
 
 const (
 	maxFrontmatter = 64 << 10
@@ -87,7 +87,7 @@ func splitFrontmatter(text string) ([]field, string, error) {
 func splitFields(lines []string, first int) ([]field, error) {
 	var fields []field
 	var margin string
-	var astray error // an access key that is not where a key belongs
+	var astray []field // access keys that are not where a key belongs
 	for i, line := range lines {
 		if trimmed := strings.TrimLeft(line, " \t"); len(fields) == 0 {
 			margin = line[:len(line)-len(trimmed)]
@@ -98,24 +98,35 @@ func splitFields(lines []string, first int) ([]field, error) {
 		inProse := len(fields) > 0 && slices.Contains(proseKeys, fields[len(fields)-1].key)
 		switch {
 		case isKey && (!inProse || slices.Contains(usualKeys, key) || isSetting(key, value)):
-			if slices.Contains(usualKeys, key) && slices.ContainsFunc(fields, func(f field) bool { return f.key == key }) {
-				return nil, fmt.Errorf("line %d gives %s a second time", first+i, key)
+			if slices.Contains(accessKeys, key) && slices.ContainsFunc(fields, func(f field) bool { return f.key == key }) {
+				return fields, fmt.Errorf("line %d gives %s a second time", first+i, key)
 			}
 			fields = append(fields, field{key, first + i, value})
 		case strings.HasPrefix(line, "#"):
 		default:
-			if slices.Contains(accessKeys, key) || strings.HasPrefix(strings.ToLower(line), "tools ") || len(fields) == 0 && strings.Contains(line, "tools") {
-				astray = fmt.Errorf(`line %d seems to limit the tools: write "tools: ..." at the start of a line`, first+i)
+			if strings.HasPrefix(strings.ToLower(line), "tools ") || len(fields) == 0 && strings.Contains(line, "tools") {
+				key = "tools"
+			}
+			if slices.Contains(accessKeys, key) {
+				astray = append(astray, field{key: key, line: first + i})
 			}
 			if len(fields) > 0 {
 				fields[len(fields)-1].text += "\n" + strings.TrimRight(line, " \t")
 			}
 		}
 	}
-	if slices.ContainsFunc(fields, func(f field) bool { return f.key == "tools" }) {
-		astray = nil
+	for _, stray := range astray {
+		// It is only text if the key is also in its place, or if strict YAML nests it in another.
+		if !slices.ContainsFunc(fields, func(f field) bool { return f.key == stray.key }) && !isYAML(lines) {
+			return fields, fmt.Errorf("line %d seems to set %s: write it as key: value, at the start of a line", stray.line, stray.key)
+		}
 	}
-	return fields, astray
+	return fields, nil
+}
+
+func isYAML(lines []string) bool {
+	_, err := decode[yaml.MapSlice](field{text: "\n  " + strings.Join(lines, "\n  ")})
+	return err == nil
 }
 
 // isSetting tells an unknown key with a one-word value from a line of an example dialogue.
@@ -124,7 +135,7 @@ func isSetting(key, value string) bool {
 }
 
 // decode reads the field as YAML.
-func decode[T string | yaml.MapSlice](f field) (T, error) {
+func decode[T string | yaml.MapSlice | []permission](f field) (T, error) {
 	var doc struct{ V T }
 	if strings.Count(f.text, "[")+strings.Count(f.text, "{") > maxBrackets {
 		return doc.V, errors.New("it has too many brackets")
@@ -172,17 +183,8 @@ func SplitList(text string) ([]string, error) {
 			return nil, errors.New("the list has no closing ]")
 		}
 	}
-	depth := 0
-	items := strings.FieldsFunc(text, func(r rune) bool {
-		switch r {
-		case '(':
-			depth++
-		case ')':
-			depth--
-		}
-		return depth == 0 && (r == ',' || r == ';')
-	})
-	if depth != 0 {
+	items, ok := splitOutsideParentheses(text, ",;")
+	if !ok {
 		return nil, errors.New("its parentheses do not match")
 	}
 	list := []string{}
@@ -192,6 +194,20 @@ func SplitList(text string) ([]string, error) {
 		}
 	}
 	return list, nil
+}
+
+func splitOutsideParentheses(text, separators string) (parts []string, balanced bool) {
+	depth := 0
+	parts = strings.FieldsFunc(text, func(r rune) bool {
+		switch r {
+		case '(':
+			depth++
+		case ')':
+			depth--
+		}
+		return depth == 0 && strings.ContainsRune(separators, r)
+	})
+	return parts, depth == 0
 }
 
 // isMap reports whether the value is written as name: value pairs.

@@ -53,7 +53,7 @@ func (c *Config) agentsDir() string { return filepath.Join(c.Workspace(), "agent
 func (l *Library) add(source, dir, name, text string) (replaced *Definition) {
 	switch d, err := parseDefinition(name, text); {
 	case err != nil:
-		l.skip(d.Name, name, fmt.Errorf("%s: %w", source, err))
+		l.skip(d.Name, fmt.Errorf("%s: %w", source, err))
 	case d.disabled:
 		delete(l.byKey, nameKey(d.Name))
 	default:
@@ -64,8 +64,8 @@ func (l *Library) add(source, dir, name, text string) (replaced *Definition) {
 }
 
 // skip also drops what the file would have replaced, which may allow more than its author meant to.
-func (l *Library) skip(name, fileName string, err error) {
-	key := nameKey(cmp.Or(name, fileName))
+func (l *Library) skip(name string, err error) {
+	key := nameKey(name)
 	l.Problems, l.skipped[key] = append(l.Problems, err), err
 	delete(l.byKey, key)
 }
@@ -97,8 +97,11 @@ type scan struct {
 	followed map[string]bool // the targets of links, so that a loop ends
 }
 
-// notDefinitions are the Markdown files that people keep beside definitions.
-var notDefinitions = []string{"readme", "soul", "skill", "notes", "memory", "user", "agents", "claude", "license", "changelog", "contributing"}
+// People keep these beside their definitions. The first never are one; the others are, if they have frontmatter.
+var (
+	companions = []string{"readme", "soul", "skill", "notes"}
+	documents  = []string{"memory", "user", "agents", "claude", "license", "changelog", "contributing"}
+)
 
 // walk reads a folder. Inside an agent's own folder, loose Markdown files are its material and not agents.
 func (s *scan) walk(path string, loose bool) {
@@ -117,7 +120,7 @@ func (s *scan) walk(path string, loose bool) {
 		switch {
 		case e == own || strings.HasPrefix(e.Name(), "."):
 		case isMarkdown(e.Name()) && !e.IsDir():
-			if loose && !slices.Contains(notDefinitions, strings.ToLower(name)) {
+			if loose && !slices.Contains(companions, strings.ToLower(name)) {
 				s.read(dir, e, "", name)
 			}
 		case e.IsDir() || e.Type()&os.ModeSymlink != 0 && s.follow(inner):
@@ -139,10 +142,14 @@ func (s *scan) follow(link string) bool {
 
 func (s *scan) read(dir folder, e os.DirEntry, home, name string) {
 	path := filepath.Join(dir.path, e.Name())
-	if text, err := dir.markdown(e); err != nil {
-		s.skip("", name, err)
-	} else if twin := s.add(path, home, name, text); twin != nil && within(s.root, twin.Source) {
-		s.Problems = append(s.Problems, fmt.Errorf("%s: %s has the same name, %s: rename one", twin.Source, path, twin.Name))
+	switch text, err := dir.markdown(e); {
+	case home == "" && slices.Contains(documents, strings.ToLower(name)) && !strings.HasPrefix(strings.TrimSpace(text), "---"):
+	case err != nil:
+		s.skip(name, err)
+	default:
+		if twin := s.add(path, home, name, text); twin != nil && within(s.root, twin.Source) {
+			s.Problems = append(s.Problems, fmt.Errorf("%s: %s has the same name, %s: rename one", twin.Source, path, twin.Name))
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goccy/go-yaml"
 	"pgregory.net/rapid"
 )
 
@@ -28,7 +29,13 @@ func TestToolsAreThoseThatTheAuthorWrote(t *testing.T) {
 		"tools:\n  read: true\n  bash: false":      "Read",
 		"tools: {\"*\": false, read: true}":        "Read",
 		"tools: {}":                                "",
-		"tools: Read, Bash\npermission:\n  bash:\n    '*': deny\n    'git diff*': allow":   "Read Bash(git diff*)",
+		"disallowedTools: Bash(rm:*) WebFetch\nallowed-tools: Bash(git add:*) Read":        "Bash(git add:*) Read",
+		"tools: Read\nmodel: x\n disallowedTools: Bash":                                    skipped,
+		"tools: Read\nfork_stratgy: read_only":                                             skipped,
+		"description: |\n  Tools: eslint\nmetadata:\n  tools: x\ncolor: a\ncolor: b":       skipped,
+		"description: |\n  Tools: eslint\nmetadata:\n  tools: x":                           all,
+		"permission:\n  '*': deny\n  read: allow":                                          "Read",
+		"permission:\n  bash: perhaps":                                                     skipped,
 		"description: Use when: it rains # or not\ntools: Read":                            "Read",
 		"description: Examples\\n\nuser: \"fix it\"\nassistant: ok\nuser: go\ntools: Read": "Read",
 		"description: \"never closed\ntools: Read":                                         "Read",
@@ -59,10 +66,24 @@ func TestToolsAreThoseThatTheAuthorWrote(t *testing.T) {
 	}
 }
 
-func TestMapThatOnlyDeniesLeavesTheRest(t *testing.T) {
-	d, err := parseDefinition("a", "---\ntools:\n  write: false\n  edit: false\npermission:\n  webfetch: deny\n  bash: ask\n---\n")
-	if err != nil || !d.ListsTool("Read") || d.Strategy() != "" || !slices.Equal(d.DisallowedTools, []string{"WebFetch"}) || !slices.Equal(d.AskFirst, []string{"Bash"}) {
-		t.Errorf("%+v, %v", d, err)
+func TestRestrictionsOnlyEverTakeAway(t *testing.T) {
+	for front, want := range map[string]string{
+		"tools: {webfetch: false, db_*: false}":                                  "[WebFetch mcp__db] {[] [] []}",
+		"tools: [Read, Write]\npermission: {edit: deny}":                         "[Write Edit] {[] [] []}",
+		"permission: allow":                                                      "[] {[] [] []}",
+		"permission:\n  bash: {'*': deny, 'git diff*': allow}":                   "[] {[Bash(git diff*)] [] []}",
+		"permission:\n  bash: {'touch *': allow, '*': deny}":                     "[Bash] {[] [] []}",
+		"permission:\n  bash: {'*': ask, 'git diff': allow, 'rm *': deny}":       "[Bash(rm *)] {[] [Bash] [Bash(git diff)]}",
+		"permissions:\n- action: shell\n  resource: 'git push *'\n  effect: ask": "[] {[] [Bash(git push *)] []}",
+	} {
+		d, err := parseDefinition("a", "---\n"+front+"\n---\n")
+		if got := fmt.Sprint(d.DisallowedTools, d.Permissions); err != nil || got != want || d.Strategy() != "" {
+			t.Errorf("%q gave %s, the fork %q and %v", front, got, d.Strategy(), err)
+		}
+	}
+	d, _ := parseDefinition("a", "---\ntools: {edit: false}\n---\n")
+	if granted := d.Granted(); !slices.Contains(granted, "Read") || slices.Contains(granted, "Write") {
+		t.Errorf("it is granted %v", granted)
 	}
 }
 
@@ -72,10 +93,17 @@ func TestDamageNeverWidensAccess(t *testing.T) {
 		noise := rapid.StringOfN(rapid.SampledFrom([]rune("-:#[]{}\"'>|&* \t\nab")), 0, 8, -1)
 		text := fmt.Sprintf("%s---\nname: a%s\ndescription: %s\n%stools: Read\n%s---\nBody", noise.Draw(t, "a"), noise.Draw(t, "b"), noise.Draw(t, "c"),
 			rapid.SampledFrom([]string{"", " ", "\t", "- "}).Draw(t, "indent"), noise.Draw(t, "d"))
-		if d, err := parseDefinition("a", text); err == nil && d.Tools == nil {
+		if d, err := parseDefinition("a", text); err == nil && d.Tools == nil && !nestedInValidYAML(text) {
 			t.Fatalf("%q got every tool", text)
 		}
 	})
+}
+
+func nestedInValidYAML(text string) bool {
+	_, front, _ := strings.Cut(text, "---\nname")
+	front, _, _ = strings.Cut("name"+front, "\n---")
+	var keys map[string]any
+	return yaml.Unmarshal([]byte(strings.ReplaceAll(front, "\t", "  ")), &keys) == nil && keys["tools"] == nil
 }
 
 const sample = `---
@@ -153,14 +181,19 @@ func TestLaterSourcesWinAndABadFileStopsNothing(t *testing.T) {
 func TestInitOverwritesNothing(t *testing.T) {
 	c := load(t, source(t, "", ""))
 	save(t, filepath.Join(c.Workspace(), "soul.md"), "mine")
-	if made, err := c.InitWorkspace(); err != nil || len(made) != 8 {
+	save(t, filepath.Join(c.agentsDir(), "dev", "programmer.md"), "mine")
+	save(t, filepath.Join(c.agentsDir(), "dev", "changelog.md"), "---\ntools: Read\n---\n")
+	if c.CheckNewAgent("dev") == nil {
+		t.Error("an agent named dev would hide those in its folder")
+	}
+	if made, err := c.InitWorkspace(); err != nil || len(made) != 6 {
 		t.Fatal(made, err)
 	}
 	if made, err := c.InitWorkspace(); err != nil || len(made) > 0 {
 		t.Error(made, err)
 	}
 	l := c.Library()
-	if id, _ := c.Identity(&Definition{Name: General}); id.Soul != "mine" || len(l.Definitions) != 12 || len(l.Problems) > 0 {
+	if id, _ := c.Identity(&Definition{Name: General}); id.Soul != "mine" || len(l.Definitions) != 13 || len(l.Problems) > 0 {
 		t.Error(id, l)
 	}
 }

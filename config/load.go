@@ -89,7 +89,7 @@ func (c *Config) overlay(path string, trusted bool) error {
 		return fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	for _, written := range meta.Keys() {
-		key, err := canonical(written)
+		key, err := canonical(written, meta.Type(written...) == "Hash")
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -117,12 +117,15 @@ func keysOf(section reflect.Type) []string {
 }
 
 // canonical spells a key in lower case, or names the valid key that is nearest to it.
-func canonical(written toml.Key) (toml.Key, error) {
+func canonical(written toml.Key, isTable bool) (toml.Key, error) {
 	key, t := slices.Clone(written), reflect.TypeFor[Config]()
 	for depth, part := range written {
-		if t.Kind() != reflect.Struct {
+		if t.Kind() == reflect.Map {
 			t = t.Elem()
 			continue
+		}
+		if t.Kind() != reflect.Struct {
+			return nil, fmt.Errorf("%s takes a value, not a table", written[:depth])
 		}
 		keys := keysOf(t)
 		key[depth] = strings.ToLower(part)
@@ -131,6 +134,12 @@ func canonical(written toml.Key) (toml.Key, error) {
 			return nil, fmt.Errorf("unknown key %s: %s", written[:depth+1], suggest(part, keys))
 		}
 		t = t.Field(i).Type
+	}
+	switch {
+	case t.Kind() == reflect.Map && !isTable:
+		return nil, fmt.Errorf("%s must be a table, as in [%[1]s.NAME]", written)
+	case t.Kind() == reflect.Struct && !isTable:
+		return nil, fmt.Errorf("%s must be a table, as in [%[1]s]", written)
 	}
 	return key, nil
 }

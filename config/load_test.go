@@ -95,6 +95,9 @@ func TestErrorsNameTheFileTheKeyAndTheFix(t *testing.T) {
 		"[providers.a]\napi_key_env = \"sk-my-secret\"": "name of an environment variable",
 		"[mcp.a]\nargs = []":                            "either command or url",
 		"[model]\ndefault = \"caf\xe9\"":                "save it as UTF-8",
+		"[[providers]]":                                 "providers must be a table, as in [providers.NAME]",
+		"subagents.types = []":                          "subagents.types must be a table",
+		"mcp = \"a\"":                                   "mcp must be a table",
 		"[model\n":                                      "line ",
 		"#" + strings.Repeat("x", maxFile):              "limit of 1 MiB",
 	} {

@@ -65,12 +65,12 @@ func (f folder) pathOf(name string) string {
 	return filepath.Join(f.path, name)
 }
 
-// markdown reads an entry that will go into a prompt. A link must lead to Markdown, so that a cloned project
-// cannot pass a key file off as its instructions.
+// markdown reads an entry that will go into a prompt. A link must lead to a .md, .mdc or editor's rules
+// file, so that a cloned project cannot pass a key file off as its instructions.
 func (f folder) markdown(e os.DirEntry) (string, error) {
 	path := filepath.Join(f.path, e.Name())
 	if e.Type()&os.ModeSymlink != 0 {
-		if target, err := filepath.EvalSymlinks(path); err != nil || !isMarkdown(target) {
+		if target, err := filepath.EvalSymlinks(path); err != nil || !isMarkdown(strings.TrimSuffix(target, "c")) && !strings.HasSuffix(target, "rules") {
 			return "", fmt.Errorf("%s: a link that does not lead to a .md file", path)
 		}
 	}

@@ -15,6 +15,9 @@ import (
 // InitWorkspace writes the starter workspace and returns the files that it made. It overwrites nothing.
 func (c *Config) InitWorkspace() (made []string, err error) {
 	err = fs.WalkDir(embedded, "starter", func(name string, e fs.DirEntry, err error) error {
+		if err == nil && e.IsDir() && strings.HasPrefix(name, "starter/agents/") && c.CheckNewAgent(e.Name()) != nil {
+			return fs.SkipDir
+		}
 		if err != nil || e.IsDir() {
 			return err
 		}
@@ -31,8 +34,14 @@ func (c *Config) InitWorkspace() (made []string, err error) {
 
 // CheckNewAgent says why a new specialist cannot have that name.
 func (c *Config) CheckNewAgent(name string) error {
-	if d, err := c.Library().Find(name); err == nil && d.Source != BuiltIn {
-		return fmt.Errorf("%s already exists, in %s", d.Name, d.Source)
+	dir := filepath.Join(c.agentsDir(), Slug(name))
+	for _, d := range c.Library().Definitions {
+		switch {
+		case d.Source != BuiltIn && SameName(d.Name, name):
+			return fmt.Errorf("%s already exists, in %s", d.Name, d.Source)
+		case within(dir, d.Source) && Slug(name) != "":
+			return fmt.Errorf("the folder %s holds other agents: choose another name", dir)
+		}
 	}
 	return checkName(name)
 }

@@ -34,9 +34,8 @@ func (c *Clock) Hold() (release func()) {
 // Used is the time that the clock has run.
 func (c *Clock) Used() (used time.Duration) {
 	c.change(func() {
-		if used = c.used; !c.since.IsZero() {
-			used += time.Since(c.since)
-		}
+		c.charge()
+		used = c.used
 	})
 	return used
 }
@@ -50,9 +49,35 @@ func (c *Clock) change(edit func()) {
 	edit()
 	switch ticking := c.running && c.holds == 0; {
 	case ticking && c.since.IsZero():
-		c.since, c.timer = time.Now(), time.AfterFunc(c.limit-c.used, c.expire)
+		c.since, c.timer = time.Now(), time.AfterFunc(min(c.beat(), c.limit-c.used), c.tick)
 	case !ticking && !c.since.IsZero():
+		c.charge()
 		c.timer.Stop()
-		c.used, c.since = c.used+time.Since(c.since), time.Time{}
+		c.since = time.Time{}
+	}
+}
+
+// The clock is charged in beats, and never more than two at once, so that time in which the whole process was
+// suspended hardly counts.
+func (c *Clock) beat() time.Duration { return max(c.limit/32, time.Millisecond) }
+
+func (c *Clock) charge() {
+	if now := time.Now(); !c.since.IsZero() {
+		c.used, c.since = c.used+min(now.Sub(c.since), 2*c.beat()), now
+	}
+}
+
+func (c *Clock) tick() {
+	var expired bool
+	c.change(func() {
+		c.charge()
+		if ticking := !c.since.IsZero(); ticking && c.used < c.limit {
+			c.timer.Reset(min(c.beat(), c.limit-c.used))
+		} else {
+			expired = ticking
+		}
+	})
+	if expired {
+		c.expire()
 	}
 }

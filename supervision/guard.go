@@ -33,6 +33,8 @@ type Guard struct {
 	mu       sync.Mutex
 	breakers map[string]*gobreaker.TwoStepCircuitBreaker[struct{}]
 	gates    map[string]chan struct{}
+	// hearsay marks the models whose last failure was a patient caller's, and may have been its request's fault.
+	hearsay map[string]bool
 }
 
 // NewGuard returns a Guard whose breakers are all closed.
@@ -40,6 +42,7 @@ func NewGuard(settings config.Breaker, log hclog.Logger) *Guard {
 	return &Guard{
 		settings: settings, log: log,
 		breakers: map[string]*gobreaker.TwoStepCircuitBreaker[struct{}]{}, gates: map[string]chan struct{}{},
+		hearsay: map[string]bool{},
 	}
 }
 
@@ -89,6 +92,9 @@ type retry struct {
 // round tries the first model whose breaker lets it. It returns how long to wait for another round, or zero.
 func (r *retry) round(ctx context.Context) (time.Duration, error) {
 	patient := r.Patient
+	if !patient && r.last == nil {
+		r.guard.doubt(r.Models)
+	}
 	for i := 0; i < len(r.Models); i++ {
 		model := r.Models[i]
 		err := r.guard.attempt(ctx, model, r.Call)
@@ -101,6 +107,7 @@ func (r *retry) round(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 		r.last = err
+		r.guard.blame(model, r.Patient)
 		if failure.Cause == Rejected {
 			return 0, r.last
 		}
@@ -111,6 +118,9 @@ func (r *retry) round(ctx context.Context) (time.Duration, error) {
 			return wait, r.last
 		}
 	}
+	if len(r.Models) == 0 && r.rateWait > maxRateWait && !r.Patient {
+		return 0, fmt.Errorf("%w; the lead waits %v at most for a rate limit", r.last, maxRateWait)
+	}
 	if len(r.Models) == 0 {
 		return 0, r.last
 	}
@@ -119,7 +129,7 @@ func (r *retry) round(ctx context.Context) (time.Duration, error) {
 		err = fmt.Errorf("%w; %w", r.last, err)
 	}
 	if patient {
-		return firstRetry, err
+		return backoff(firstRetry, r.failures), err // so a call that has not failed is the likelier to probe
 	}
 	return 0, err
 }
@@ -173,6 +183,28 @@ func enter(ctx context.Context, gate chan struct{}, clock *Clock) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
+	}
+}
+
+func (g *Guard) blame(model config.Model, patient bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.hearsay[model.Name()] = patient
+}
+
+// doubt gives an impatient caller that has nowhere else to go a fresh breaker, if only others' calls opened it. One
+// subagent whose request always fails must not keep the lead from answering.
+func (g *Guard) doubt(models []config.Model) {
+	if slices.ContainsFunc(models, func(m config.Model) bool { return g.breaker(m).State() != gobreaker.StateOpen }) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, model := range models {
+		if g.hearsay[model.Name()] {
+			delete(g.breakers, model.Name())
+			return
+		}
 	}
 }
 

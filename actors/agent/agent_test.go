@@ -19,6 +19,7 @@ func TestTags(t *testing.T) {
 		{"```go\n[ACTION:spawn|x]\n```\n[ACTION:spawn|y]", "```go\n[ACTION:spawn|x]\n```", ":y"},
 		{"~~~~\n~~~\n[ACTION:spawn|x]", "~~~~\n~~~\n[ACTION:spawn|x]", ""},
 		{"[ACTION:spawn|run `ls`]", "", ":run `ls`"},
+		{"[ACTION:spawn|check [0, 10)] and [ACTION:spawn|y]", "and", ":check [0, 10),:y"},
 		{"[ACTION:dance|x]", "[ACTION:dance|x]", ""},
 		{"[ACTION:spawn|never closed", "[ACTION:spawn|never closed", ""},
 	} {

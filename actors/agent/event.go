@@ -53,6 +53,8 @@ const (
 type Think struct {
 	// Note is added after the inbox.
 	Note string `json:"note,omitempty"`
+	// Keep saves the last reply as the start of the agent's report.
+	Keep bool `json:"keep,omitempty"`
 	// Room is how many bytes of results and messages the model is shown. The runtime sets it.
 	Room int `json:"room"`
 }

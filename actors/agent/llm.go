@@ -41,18 +41,30 @@ func (LLM) Decide(s *State) []Decision {
 		return giveUp(s, "the model keeps replying with nothing", false)
 	case reply.Truncated:
 		return think(s, "Your reply was cut off at the output limit, and any tool call in it was dropped. Go on from where it stopped, in smaller steps.")
-	case reply.Message.blank():
+	case reply.Message.blank() && s.kept == "":
 		return think(s, "Your reply was empty. Go on, or give your answer.")
 	case s.Lead:
+	case s.answered && s.kept != "" && s.Children == 0 && !s.Woken():
+		return []Decision{Finish{Status: Done, Text: s.kept}}
 	case s.answered:
 		return think(s, "Your answer has been delivered. Go on with your own task. "+reportAgain)
-	case s.Woken():
-		return think(s, reportAgain)
-	case s.Children > 0:
+	case s.Children > 0 && !s.Woken():
 		return nil
+	case s.Children > 0 || slices.ContainsFunc(s.Inbox, func(m Mail) bool { return m.Genre == Report }):
+		return think(s, reportAgain)
+	case s.Woken() && (s.MaxTurns == 0 || s.Turns < s.MaxTurns):
+		return []Decision{Think{Keep: true, Note: "Your report is safe, and will be passed on. Deal with what has come; your last message is added to the report."}}
 	}
+	return []Decision{Finish{Status: Done, Text: report(s)}}
+}
+
+// report is the reply's text, after any report that a late message interrupted.
+func report(s *State) string {
 	text, _ := spoken(s)
-	return []Decision{Finish{Status: Done, Text: text}}
+	if strings.Contains(text, s.kept) {
+		return text
+	}
+	return strings.TrimSpace(s.kept + "\n\n" + text)
 }
 
 // act starts the reply's action tags, and says its text if someone should hear it before the agent finishes.
@@ -94,6 +106,5 @@ func think(s *State, note string) []Decision {
 }
 
 func giveUp(s *State, why string, limited bool) []Decision {
-	text, _ := spoken(s)
-	return []Decision{Finish{Status: Failed, Text: text, Error: why, Limited: limited}}
+	return []Decision{Finish{Status: Failed, Text: report(s), Error: why, Limited: limited}}
 }

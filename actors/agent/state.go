@@ -17,6 +17,8 @@ type Brief struct {
 	CanDelegate bool
 	// MaxTurns caps the model's replies, and RepeatLimit its identical rounds in a row. Zero lifts either.
 	MaxTurns, RepeatLimit int
+	// Room is how many bytes of results a model can be shown in one step.
+	Room int
 }
 
 // A Call is one use of a tool, by the model or by the kind.
@@ -59,14 +61,16 @@ type State struct {
 	Turns int
 
 	firstCall  int
-	previous   []Call // the round before Calls
-	repeats    int    // how many rounds in a row have been the same
-	acted      bool   // a Say or Use has followed Reply
-	questioned bool   // a question has been read and not answered
-	answered   bool   // Reply answered a question
-	owing      bool   // the lead's last turn was cut short
-	cutText    string // the text of the truncated replies just before this one
-	stumbles   int    // replies in a row that were truncated or empty
+	previous   []Call        // the round before Calls
+	repeats    int           // how many rounds in a row have been the same
+	acted      bool          // a Say or Use has followed Reply
+	questioned bool          // a question has been read and not answered
+	answered   bool          // Reply answered a question
+	owing      bool          // the lead's last turn was cut short
+	kept       string        // a report that was complete when a message came
+	offspring  map[int64]int // Children, by request
+	cutText    string        // the text of the truncated replies just before this one
+	stumbles   int           // replies in a row that were truncated or empty
 }
 
 // NewState returns the state before any event.
@@ -94,7 +98,7 @@ func (s *State) Apply(seq, request int64, event Event) {
 		call := s.Numbered(e.Call)
 		call.Began, call.Waiting, call.Child = true, len(e.For) > 0, e.Child
 		if e.Child != "" {
-			s.Children++
+			s.count(request, 1)
 		}
 	case Returned:
 		s.returned(seq, e)
@@ -115,9 +119,21 @@ func (s *State) Apply(seq, request int64, event Event) {
 	}
 }
 
-// Woken reports whether the inbox holds a message that calls for a step.
+// fewChildren is how many may be at work for each report to be worth a step of its own.
+const fewChildren = 8
+
+// Woken reports whether the inbox calls for a step. While many children work, their reports are read in batches,
+// since each step pays for the whole history.
 func (s *State) Woken() bool {
-	return slices.ContainsFunc(s.Inbox, func(m Mail) bool { return !m.Quiet })
+	reports := map[int64]int{}
+	return slices.ContainsFunc(s.Inbox, func(m Mail) bool {
+		if m.Quiet || m.Urgent || m.Genre != Report {
+			return !m.Quiet
+		}
+		reports[m.Request]++
+		working := s.offspring[m.Request]
+		return working <= fewChildren || working <= 2*reports[m.Request]
+	})
 }
 
 // Call returns the call with that label, or nil.
@@ -136,9 +152,17 @@ func (s *State) Numbered(n int) *Call {
 	return nil
 }
 
+func (s *State) count(request int64, children int) {
+	if s.offspring == nil {
+		s.offspring = map[int64]int{}
+	}
+	s.Children += children
+	s.offspring[request] += children
+}
+
 func (s *State) hear(m Mail) {
 	if m.Genre == Report {
-		s.Children--
+		s.count(m.Request, -1)
 	}
 	if m.Urgent && m.Genre == Report {
 		s.Inbox = slices.Insert(s.Inbox, 0, m)
@@ -150,6 +174,9 @@ func (s *State) hear(m Mail) {
 func (s *State) think(seq int64, e Think) {
 	s.History = append(s.History, s.unshown(e)...)
 	s.questioned = s.questioned || slices.ContainsFunc(s.Inbox, func(m Mail) bool { return m.Genre == Question })
+	if e.Keep {
+		s.kept = report(s)
+	}
 	if s.Reply != nil && s.Reply.Truncated {
 		s.cutText += s.Reply.Message.Text
 	} else {

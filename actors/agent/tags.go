@@ -34,19 +34,23 @@ func parseTags(text string, partial bool) (string, []action) {
 	var shown strings.Builder
 	var actions []action
 	scan := codeScanner{text: text, unclosed: map[int]int{}}
-	for i := 0; i < len(text); {
+	for i, balanced := 0, true; i < len(text); {
 		rest, size := text[i:], scan.codeAt(i)
 		if size == 0 && partial && strings.HasPrefix(tagStart, rest) {
 			break
 		}
 		if size == 0 && strings.HasPrefix(rest, tagStart) {
-			if size = closingBracket(rest) + 1; size == 0 { // never closed
-				if !partial {
-					shown.WriteString(rest)
-				}
+			if balanced {
+				size = closingBracket(rest) + 1
+			}
+			if size == 0 && partial {
 				break
 			}
-			if a, ok := parseAction(rest[len(tagStart) : size-1]); ok {
+			if size == 0 { // its task has a stray [, as in "[0, 10)", so it runs to the last ] before any next tag
+				own, _, _ := strings.Cut(rest[1:], tagStart)
+				size, balanced = strings.LastIndex(own, "]")+2, false
+			}
+			if a, ok := parseAction(rest[:size]); ok {
 				actions, i = append(actions, a), i+size
 				continue
 			}
@@ -73,7 +77,8 @@ func closingBracket(text string) int {
 	return -1
 }
 
-func parseAction(body string) (action, bool) {
+func parseAction(tag string) (action, bool) {
+	body := strings.TrimSuffix(strings.TrimPrefix(tag, tagStart), "]")
 	a := action{Background: true}
 	verb, rest, _ := strings.Cut(body, "|")
 	switch strings.ToLower(strings.TrimSpace(verb)) {

@@ -26,7 +26,7 @@ func (p *play) supervise(member int, name string) result {
 			return work
 		}
 		review := p.step(label+"review", "Delegate", delegation{
-			Agent: p.Agents[0], Review: work.task, Task: fmt.Sprintf(reviewTask, p.Task, name, work.said),
+			Agent: p.Agents[0], Review: work.task, Task: fmt.Sprintf(reviewTask, p.Task, name, work.report),
 		})
 		switch {
 		case !review.known:
@@ -45,22 +45,23 @@ func (p *play) supervise(member int, name string) result {
 	}
 }
 
-// accepts looks for the verdict where models put it: at the start of the first line or of the last.
-// A review with no clear verdict does not accept.
+// accepts looks for the verdict where models put it: at the start, or alone on the last line. A review with no
+// clear verdict does not accept.
 func accepts(review string) bool {
 	lines := strings.Split(strings.ToLower(strings.TrimSpace(review)), "\n")
-	for _, line := range []string{lines[0], lines[len(lines)-1]} {
-		words := strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) })
-		if len(words) > 1 && words[0] == "verdict" {
-			words = words[1:]
-		}
-		switch {
-		case len(words) == 0:
-		case slices.Contains([]string{"accept", "accepted", "approve", "approved", "lgtm"}, words[0]):
-			return true
-		case words[0] == "revise":
-			return false
-		}
+	first, last := verdictWords(lines[0]), verdictWords(lines[len(lines)-1])
+	says := func(words []string, verdicts ...string) bool {
+		return len(words) > 0 && slices.Contains(verdicts, words[0])
 	}
-	return false
+	yes, no := []string{"accept", "accepted", "approve", "approved", "lgtm"}, []string{"revise", "reject", "rejected"}
+	conditional := len(first) > 1 && says(first[1:], "only", "if", "once", "after", "when", "unless")
+	return says(first, yes...) && !conditional || !says(first, no...) && len(last) == 1 && says(last, yes...)
+}
+
+func verdictWords(line string) []string {
+	words := strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) })
+	if len(words) > 1 && words[0] == "verdict" {
+		return words[1:]
+	}
+	return words
 }

@@ -31,11 +31,7 @@ const (
 // Patterns lists them all.
 func Patterns() []Pattern { return []Pattern{Sequential, Parallel, Supervisory, Collaborative} }
 
-const (
-	maxMembers = 50
-	// maxQuoted bounds each member's report within another's task.
-	maxQuoted = 16 << 10
-)
+const maxMembers = 50
 
 // A Plan says who is in a team and how they work.
 type Plan struct {
@@ -101,7 +97,7 @@ type play struct {
 // A result is the outcome of a step. The zero value is one that is not known yet.
 type result struct {
 	known, ok bool
-	// task is the member's task, said its own words, and report these with their heading.
+	// task is the member's task, said its own words, and report these with their heading, cut so that all fit a window.
 	task, said, report string
 }
 
@@ -124,7 +120,7 @@ func (p *play) step(label, tool string, args delegation) result {
 	if call == nil || !call.Done {
 		return result{}
 	}
-	r := result{known: true, ok: !call.Failed, task: call.Child, said: call.Text, report: call.Show(maxQuoted)}
+	r := result{known: true, ok: !call.Failed, task: call.Child, said: call.Text, report: call.Show(p.Room / len(p.Agents))}
 	for _, m := range call.Mail {
 		r.ok, r.said = m.Status == agent.Done, m.Text
 	}

@@ -76,6 +76,11 @@ func (a *app) configure(cmd *cobra.Command, works bool) (*config.Config, error) 
 	for _, problem := range cfg.Library().Problems {
 		a.screen.note("skipped " + problem.Error())
 	}
+	for _, name := range cfg.Model.Fallback {
+		if _, err := cfg.ResolveModel(name); err != nil {
+			a.screen.note("skipped a fallback: " + err.Error())
+		}
+	}
 	if a.model != "" && cfg.DefaultModel() == "" { // so that bare model names have a provider
 		cfg.Model.Default = a.model
 	}
@@ -111,6 +116,9 @@ func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f 
 		return err
 	}
 	s := &command.Session{Config: cfg, Conversation: a.conversation, Choices: actors.Choices{Model: a.model}, User: a.user(person)}
+	if isTerminal(os.Stdout) {
+		s.Width = func() int { return max(a.screen.tree().Width, 20) }
+	}
 	if cmd.Flags().Changed("max-usd") {
 		if s.Choices.MaxUSD = &a.maxUSD; !(a.maxUSD >= 0 && a.maxUSD < 1e12) {
 			return misuse("--max-usd must be an amount of dollars, or 0 to lift the cap")

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -68,8 +67,8 @@ func (a *app) resumeCommand() *cobra.Command {
 func (a *app) follow(ctx context.Context, rt *aetheel.Runtime, ticket actors.Ticket) error {
 	s, name := a.screen, ticket.Conversation
 	s.note("conversation " + name)
-	if len(ticket.Earlier) > 0 {
-		s.note("its stopped work goes on too; to drop such work first: aetheel cancel " + name)
+	for _, line := range show.Earlier(ticket) {
+		s.note(line)
 	}
 	onEvent := (&narrator{screen: s, request: ticket.Request}).tell
 	if a.json {
@@ -93,18 +92,18 @@ func (a *app) follow(ctx context.Context, rt *aetheel.Runtime, ticket actors.Tic
 			return err
 		}
 	}
-	for _, problem := range rt.Problems() {
-		s.note(problem.Error())
-	}
 	for _, line := range show.Leftovers(result) {
 		a.suggest(line)
 	}
 	s.note(show.Cost(result.Usage))
 	_ = rt.Idle(ctx, name) // for a reflection that has fallen due; if cut short, it is made up for
+	for _, problem := range rt.Problems() {
+		s.note(problem.Error())
+	}
 	if result.Status == agent.Done {
 		return nil
 	}
-	s.note(strings.TrimSuffix(fmt.Sprintf("%s: %s", result.Status, result.Error), ": "))
+	s.note(show.Ending(result))
 	if result.Resumable {
 		a.suggest("to go on: aetheel resume " + name)
 	}
@@ -147,6 +146,10 @@ func (n *narrator) tell(e actors.Event) {
 		n.speaker, n.held = "lead", d.Text
 	case actors.Message:
 		n.speaker, n.held = d.Agent, d.Text
+	case actors.Result:
+		if e.Request != n.request {
+			n.screen.note(strings.Join(append([]string{"an earlier request (" + show.Cost(d.Usage) + ") has ended as " + show.Ending(d)}, show.Leftovers(d)...), "\n"))
+		}
 	}
 	if line := show.Progress(e); line != "" && (!n.screen.live || !show.Routine(e)) {
 		n.screen.note(line)

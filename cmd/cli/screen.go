@@ -100,7 +100,8 @@ func (s *screen) redraw() {
 		return
 	}
 	erase, lines := s.erase(), s.held
-	if s.held = nil; s.peek != nil {
+	s.held = nil
+	if s.peek != nil {
 		if snapshot, ok := s.peek(); ok {
 			tree := s.tree().Lines(slices.Insert(snapshot.Tasks, 0, snapshot.Lead))
 			lines, s.drawn = append(lines, tree...), len(tree)

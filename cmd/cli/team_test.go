@@ -231,3 +231,11 @@ func TestBranchCommands(t *testing.T) {
 	d.run("branch", "merge", "idea")
 	d.has(d.run("run", "-c", "trunk", "and?"), "main heard", "merged back", "only here")
 }
+
+func TestReviewersOwnIntegrationDoesNotHideItsVerdict(t *testing.T) {
+	d := newDesk(t)
+	d.agent("boss", "integration: silent")
+	d.model.On("the task", write("a.txt", "a"), script.Say("done"))
+	d.model.On("the task\n\nThat task was given", script.Say("ACCEPT"))
+	d.has(d.run("team", "run", "supervisory", "boss,", "coding", "the task"), "accepted by boss")
+}

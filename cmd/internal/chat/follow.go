@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
@@ -36,8 +35,8 @@ func (t *talk) start(ctx context.Context, unspoken bool, send func() (actors.Tic
 	for _, id := range ticket.Earlier {
 		t.open = append(t.open, request{Ticket: actors.Ticket{Conversation: ticket.Conversation, Request: id, After: ticket.After}})
 	}
-	if len(ticket.Earlier) > 0 {
-		t.note("Earlier stopped work goes on too.")
+	for _, line := range show.Earlier(ticket) {
+		t.note("%s", line)
 	}
 	t.setOpen(append(t.open, request{ticket, unspoken}))
 	return nil
@@ -120,7 +119,7 @@ func (t *talk) conclude(e actors.Event, result actors.Result) {
 	case agent.Cancelled:
 		t.note("The request was cancelled.")
 	default:
-		t.show(entry{kind: problem, text: strings.TrimSuffix(fmt.Sprintf("%s: %s", result.Status, result.Error), ": ")})
+		t.show(entry{kind: problem, text: show.Ending(result)})
 	}
 	if result.Resumable {
 		t.note("/resume goes on with it, and /cancel drops it.")

@@ -8,8 +8,11 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/cmd/internal/show"
 	"github.com/aetheel/aetheel/config"
 )
 
@@ -39,6 +42,8 @@ type Session struct {
 	Choices      actors.Choices
 	// Attachment goes with a request that a command starts.
 	Attachment string
+	// Width, unless nil, is how wide a table may be.
+	Width func() int
 	// User is nil if there is nobody to ask.
 	User actors.User
 }
@@ -62,6 +67,8 @@ type Output struct {
 	Ticket *actors.Ticket
 }
 
+const agentList = "AGENT,AGENT"
+
 // Table returns every command.
 func Table() []Command {
 	return slices.Concat(teamCommands(), taskCommands(), forkCommands())
@@ -70,10 +77,15 @@ func Table() []Command {
 // Usage is the command as it is typed.
 func (c Command) Usage() string { return strings.TrimSpace(c.Name + " " + c.Args) }
 
+func (c Command) takesRest() bool { return strings.Contains(c.Args, "...") }
+
 // Call checks the arguments and runs the command.
 func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[string]string) (Output, error) {
 	names := strings.Fields(c.Args)
-	if len(args) > len(names) && strings.HasSuffix(c.Args, "...") {
+	for i := slices.Index(names, agentList); i >= 0 && i+2 < len(args) && strings.HasSuffix(args[i], ","); {
+		args = slices.Replace(args, i, i+2, args[i]+args[i+1]) // "a, b"
+	}
+	if len(args) > len(names) && c.takesRest() {
 		last := len(names) - 1
 		args = append(args[:last:last], strings.Join(args[last:], " "))
 	}
@@ -94,16 +106,24 @@ func misuse(format string, args ...any) error {
 
 func says(format string, args ...any) Output { return Output{Text: fmt.Sprintf(format, args...)} }
 
-// columns aligns rows under a heading, or returns none if there is no row.
-func columns(none string, heading []string, rows [][]string) string {
+// columns aligns rows under a heading, or returns none if there is no row. Where that is too wide, each row's
+// last cell goes on a line of its own.
+func (s *Session) columns(none string, heading []string, rows [][]string) string {
 	if len(rows) == 0 {
 		return none
 	}
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range slices.Insert(rows, 0, heading) {
+	for _, row := range append([][]string{heading}, rows...) {
 		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
 	w.Flush()
-	return strings.TrimRight(text.String(), "\n")
+	lines := strings.Split(strings.TrimRight(text.String(), "\n"), "\n")
+	if s.Width != nil && slices.ContainsFunc(lines, func(line string) bool { return ansi.StringWidth(line) > s.Width() }) {
+		lines = nil
+		for _, row := range rows {
+			lines = append(lines, show.Gist(strings.Join(row[:len(row)-1], " · "), s.Width()), "  "+show.Gist(row[len(row)-1], s.Width()-2))
+		}
+	}
+	return strings.Join(lines, "\n")
 }

@@ -35,7 +35,7 @@ func listForks(_ context.Context, c *Call) (Output, error) {
 	for _, f := range forks {
 		rows = append(rows, []string{f.ID, f.Agent, f.Status, show.Gist(strings.Join(f.Files, ", "), 70)})
 	}
-	return Output{Report: forks, Text: columns("No fork holds changes.", []string{"FORK", "AGENT", "STATUS", "FILES"}, rows)}, err
+	return Output{Report: forks, Text: c.columns("No fork holds changes.", []string{"FORK", "AGENT", "STATUS", "FILES"}, rows)}, err
 }
 
 func mergeFork(ctx context.Context, c *Call) (Output, error) {
@@ -45,7 +45,7 @@ func mergeFork(ctx context.Context, c *Call) (Output, error) {
 	if err == nil && merge.NeedsApproval != "" && len(merge.Conflicts) == 0 {
 		var response actors.Response
 		if c.User != nil {
-			response, _ = c.User(ctx, actors.Question{Task: "fork merge", Agent: "fork merge", Tool: "Merge", Text: "merge " + id, Reason: merge.NeedsApproval})
+			response, _ = c.User(ctx, actors.Question{Task: "fork merge", Agent: "fork merge", Tool: actors.MergeTool, Text: id, Reason: merge.NeedsApproval})
 		}
 		if options.Approved = response.Verdict == actors.Once || response.Verdict == actors.Always; !options.Approved {
 			return Output{}, fmt.Errorf("nothing was changed: the merge needs approval (%s), which --yes gives", merge.NeedsApproval)
@@ -65,7 +65,7 @@ func applied(verb string, merge actors.Merge, err error) (Output, error) {
 	}
 	lines := append([]string{fmt.Sprintf("%s %s.", verb, show.Count(len(merge.Files), "file"))}, merge.Files...)
 	if len(merge.LeftOut) > 0 {
-		lines = append(lines, "Left out, as git ignores them: "+strings.Join(merge.LeftOut, ", "))
+		lines = append(lines, "Left out, as they are ignored, hidden or not ordinary files: "+strings.Join(merge.LeftOut, ", "))
 	}
 	return Output{Text: strings.Join(lines, "\n  ")}, err
 }

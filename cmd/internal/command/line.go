@@ -33,12 +33,16 @@ func (c Command) CallLine(ctx context.Context, s *Session, line string) (Output,
 	var args []string
 	flags, asJSON := map[string]string{}, false
 	for line = strings.TrimSpace(line); line != ""; {
-		if strings.HasSuffix(c.Args, "...") && len(args) == len(strings.Fields(c.Args))-1 {
+		if c.takesRest() && len(args) == len(strings.Fields(c.Args))-1 && (c.Starts || line[0] != '-') {
 			args = append(args, line)
 			break
 		}
 		var word string
 		word, line = nextWord(line)
+		for strings.HasSuffix(word, ",") && line != "" { // a list goes on
+			more, rest := nextWord(line)
+			word, line = word+more, rest
+		}
 		name, isFlag := strings.CutPrefix(word, "--")
 		name, value, hasValue := strings.Cut(name, "=")
 		switch i := slices.IndexFunc(c.Flags, func(f Flag) bool { return f.Name == name }); {

@@ -18,6 +18,8 @@ func TestChatLines(t *testing.T) {
 		"/branch merge idea":                   `branch merge ["idea"] map[]`,
 		`/branch --model=a/b --agent "x y" it`: `branch ["it"] map[agent:x y model:a/b]`,
 		`delegate coding fix "it's"  --now`:    `delegate ["coding" "fix \"it's\"  --now"] map[]`,
+		"team run parallel a, b do it":         `team run ["parallel" "a,b" "do it"] map[]`,
+		"team list code review":                `team list ["code review"] map[]`,
 		"/undo now":                            "usage: undo",
 		"/fork list --what":                    "fork list has no flag --what",
 		"delegate this to someone":             message,

@@ -23,11 +23,7 @@ func taskCommands() []Command {
 			{Name: "agent", Usage: "the agent that leads the branch"},
 		}},
 		{Name: "branch merge", Args: "NAME", Summary: "Add a summary of a branch to its source", Starts: true, Run: func(ctx context.Context, c *Call) (Output, error) {
-			into := c.Conversation
-			if into == c.Args[0] { // typed inside the branch itself
-				into = ""
-			}
-			ticket, err := c.Runtime.MergeBranch(ctx, c.Args[0], into)
+			ticket, err := c.Runtime.MergeBranch(ctx, c.Args[0])
 			return Output{Ticket: &ticket}, err
 		}},
 	}
@@ -73,7 +69,7 @@ func listConversations(ctx context.Context, c *Call) (Output, error) {
 	for _, v := range conversations {
 		rows = append(rows, []string{v.Name, v.State, v.Updated.Format("2006-01-02 15:04"), show.Gist(v.Title, 50), v.Project}[:len(heading)])
 	}
-	return Output{Report: conversations, Text: columns("There is no conversation here yet.", heading, rows)}, err
+	return Output{Report: conversations, Text: c.columns("There is no conversation here yet.", heading, rows)}, err
 }
 
 func branch(ctx context.Context, c *Call) (Output, error) {

@@ -34,7 +34,7 @@ func teamCommands() []Command {
 			return says("Restored %s.", c.Args[0]), usage(c.Config.RestoreAgent(c.Args[0]))
 		}},
 		{
-			Name: "team run", Args: "PATTERN AGENT,AGENT TASK...", Starts: true,
+			Name: "team run", Args: "PATTERN " + agentList + " TASK...", Starts: true,
 			Summary: "Give a task to a team: sequential, parallel, supervisory or collaborative",
 			Run: func(ctx context.Context, c *Call) (Output, error) {
 				plan := team.Plan{Pattern: team.Pattern(strings.ToLower(c.Args[0])), Agents: commaList(c.Args[1])}
@@ -86,8 +86,7 @@ func listTeam(_ context.Context, c *Call) (Output, error) {
 	}
 	agents, rows := []agentInfo{}, [][]string{}
 	for _, d := range library.Search(c.Args[0]) {
-		info := agentInfo{Name: d.Name, Description: d.Description, Denied: d.DisallowedTools, Model: cmp.Or(d.Model, "inherit"), Source: d.Source}
-		info.Tools = slices.DeleteFunc(slices.Clone(d.Tools), func(tool string) bool { return slices.Contains(d.DisallowedTools, tool) })
+		info := agentInfo{Name: d.Name, Description: d.Description, Tools: d.Granted(), Denied: d.DisallowedTools, Model: cmp.Or(d.Model, "inherit"), Source: d.Source}
 		var err error
 		if info.RunsOn, err = c.Runtime.Check(d); err != nil {
 			info.Problem = err.Error()
@@ -105,7 +104,7 @@ func listTeam(_ context.Context, c *Call) (Output, error) {
 		}
 		agents, rows = append(agents, info), append(rows, []string{d.Name, info.Model, show.Gist(tools, 28), show.Gist(d.Description, 70)})
 	}
-	out.Report, out.Text = agents, columns("No agent matches.", []string{"AGENT", "MODEL", "TOOLS", "DESCRIPTION"}, rows)
+	out.Report, out.Text = agents, c.columns("No agent matches.", []string{"AGENT", "MODEL", "TOOLS", "DESCRIPTION"}, rows)
 	return out, nil
 }
 
@@ -134,7 +133,7 @@ func teamStatus(ctx context.Context, c *Call) (Output, error) {
 			}
 		}
 	}
-	return Output{Report: working, Text: columns("No agent is working in this project.", []string{"AGENT", "STATE", "TASK", "CONVERSATION", "WORKING ON"}, rows)}, nil
+	return Output{Report: working, Text: c.columns("No agent is working in this project.", []string{"AGENT", "STATE", "TASK", "CONVERSATION", "WORKING ON"}, rows)}, nil
 }
 
 func createAgent(ctx context.Context, c *Call) (Output, error) {

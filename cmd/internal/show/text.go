@@ -61,6 +61,8 @@ func Progress(e actors.Event) string {
 		return fmt.Sprintf("%s %s started: %s", d.Task, Clean(d.Agent), Gist(d.Text, 70))
 	case actors.TaskRestarted:
 		return fmt.Sprintf("%s crashed: %s", d.Task, Gist(d.Error, 200))
+	case actors.Retrying:
+		return fmt.Sprintf("%s will try again: %s", d.Task, Gist(d.Error, 200))
 	case actors.TaskEnded:
 		line := fmt.Sprintf("%s %s %s (%s tokens)", d.Task, Clean(d.Agent), d.Status, Tokens(d.Tokens()))
 		if d.Merged > 0 {
@@ -85,7 +87,24 @@ func Progress(e actors.Event) string {
 func Routine(e actors.Event) bool {
 	ended, ok := e.Data.(actors.TaskEnded)
 	_, started := e.Data.(actors.TaskStarted)
-	return started || ok && ended.Status == agent.Done
+	_, retrying := e.Data.(actors.Retrying)
+	return started || retrying || ok && ended.Status == agent.Done
+}
+
+// Earlier says what becomes of a conversation's stopped work now that it has a new message, if it had any.
+func Earlier(t actors.Ticket) []string {
+	switch {
+	case t.Dropped:
+		return []string{"the work that its budget had stopped is cancelled, and any changes are kept"}
+	case len(t.Earlier) > 0:
+		return []string{"earlier stopped work goes on too"}
+	}
+	return nil
+}
+
+// Ending words how a request ended.
+func Ending(r actors.Result) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s", r.Status, r.Error), ": ")
 }
 
 // Leftovers tells the user what a request has left undone, and what they can do about it.
@@ -111,5 +130,9 @@ func Question(q actors.Question) string {
 	if q.Tool == "" {
 		return fmt.Sprintf("%s asks: %s", who, Clean(q.Text))
 	}
-	return fmt.Sprintf("%s wants to use %s:\n    %s\n  It needs approval: %s", who, Clean(q.Tool), strings.ReplaceAll(Clean(q.Text), "\n", "\n    "), Clean(q.Reason))
+	wish := "use " + Clean(q.Tool)
+	if q.Tool == actors.MergeTool {
+		wish = "merge"
+	}
+	return fmt.Sprintf("%s wants to %s:\n    %s\n  It needs approval: %s", who, wish, strings.ReplaceAll(Clean(q.Text), "\n", "\n    "), Clean(q.Reason))
 }
