@@ -34,7 +34,9 @@ func (p *Policy) read(tool, raw string) (subject string, acts []act) {
 		FilePath                           string `json:"file_path"`
 		Agents                             []string
 	}
-	if json.Unmarshal([]byte(raw), &args) != nil {
+	// A file tool either ignores a value of the wrong type, or refuses the call in better words than a denial's.
+	err := json.Unmarshal([]byte(raw), &args)
+	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); err != nil && (!mistyped || !takesPath(tool)) {
 		return raw, []act{{unreadable: true}}
 	}
 	switch {
@@ -51,7 +53,7 @@ func (p *Policy) read(tool, raw string) (subject string, acts []act) {
 		return raw, p.pathActs(base, true)
 	case tool == "grep":
 		return raw, p.pathActs(args.Path, true)
-	case takesPath(tool) && args.FilePath != "":
+	case takesPath(tool):
 		return args.FilePath, p.pathActs(args.FilePath, false)
 	case tool == "webfetch":
 		host := hostOf(args.URL)

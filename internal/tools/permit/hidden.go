@@ -16,7 +16,11 @@ func (p *Policy) Hidden(name string) bool {
 	if slices.ContainsFunc(p.hide, func(h pathPattern) bool { return name != "." && within(h.wide, lower) }) {
 		return true
 	}
-	return secret(lower) && !slices.ContainsFunc(p.reveal, func(r pathPattern) bool { return doublestar.MatchUnvalidated(r.glob, name) })
+	return secret(lower) && !p.revealed(name)
+}
+
+func (p *Policy) revealed(name string) bool {
+	return slices.ContainsFunc(p.reveal, func(r pathPattern) bool { return doublestar.MatchUnvalidated(r.glob, name) })
 }
 
 func (p *Policy) findHidden(home string) {
@@ -43,6 +47,9 @@ func secret(name string) bool {
 	dir, base := path.Split(name)
 	if !secretName(base) && !secretPlace(dir, base) {
 		return false
+	}
+	if hasFolder(dir, ".git") && hasFolder(dir, "refs") {
+		return false // A branch may have any name.
 	}
 	// Installed packages are public, and some need the keys that they ship with.
 	return !hasFolder(dir, "node_modules") && !hasFolder(dir, "site-packages") && !hasWord(base, "example", "sample", "template", "tmpl", "dist")
@@ -74,7 +81,8 @@ func secretPlace(dir, base string) bool {
 		return false
 	}
 	return hasFolder(dir, ".ssh") || hasFolder(dir, ".gnupg") || hasFolder(dir, ".aws") || hasFolder(dir, ".kube") ||
-		hasFolder(dir, ".docker") && base == "config.json" || base == "credentials" && (hasFolder(dir, ".cargo") || hasFolder(dir, ".gem"))
+		hasFolder(dir, ".docker") && base == "config.json" ||
+		base == "credentials" && (hasFolder(dir, ".cargo") || hasFolder(dir, ".gem") || hasFolder(dir, ".git"))
 }
 
 func hasFolder(dir, folder string) bool {

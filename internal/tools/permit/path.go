@@ -83,7 +83,12 @@ func followLinks(name string) string {
 	return name
 }
 
-func (p pathPattern) covers(a act) bool { return !a.outside && within(p.glob, a.name) }
+func (p pathPattern) covers(a act) bool {
+	if a.name == "." { // The whole project, which *.* would otherwise match.
+		return strings.Trim(p.glob, "*/") == ""
+	}
+	return !a.outside && within(p.glob, a.name)
+}
 
 func (p pathPattern) catches(a act) certainty {
 	name := strings.ToLower(a.name)

@@ -49,7 +49,8 @@ func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) act
 	tool := canonical(call.Name)
 	deny, approve, only := p.denials(tool, rules), p.approve.restricting(tool), p.only(tool, rules)
 	confined := rules.Only != nil && !only.whole()
-	if len(deny) == 0 && len(approve) == 0 && !confined && risk == "" {
+	opens := takesPath(tool) && tool != "glob"
+	if len(deny) == 0 && len(approve) == 0 && !confined && !opens && risk == "" {
 		return actors.Ruling{}
 	}
 
@@ -62,6 +63,9 @@ func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) act
 		return actors.Ruling{Denied: call.Name + " is not among this agent's tools"}
 	case confined && slices.ContainsFunc(acts, func(a act) bool { return !only.cover(a) }):
 		return actors.Ruling{Denied: fmt.Sprintf("this agent may use %s only as %s, in every part of a call", call.Name, only)}
+	case opens && p.opensGuarded(acts):
+		return actors.Ruling{Denied: "git's settings and logs may hold credentials, so file tools open them only if [tools] allow " +
+			"names the file; use a git command instead"}
 	}
 
 	granted := p.parse(rules.Granted).permitting(tool)
@@ -117,9 +121,15 @@ func (p *Policy) denials(tool string, rules actors.Rules) list {
 	return deny
 }
 
-// only is the part of a definition's tools that concerns one tool. A bare Edit there does not bring Write with it.
+// only is the part of a definition's tools that concerns one tool. A bare Edit there does not bring Write with it,
+// and a bare Glob or Grep reaches no further than Read.
 func (p *Policy) only(tool string, rules actors.Rules) list {
-	return p.parse(rules.Only).where(func(r rule) bool { return r.names(tool) || r.pattern != nil && r.permits(tool) })
+	all := p.parse(rules.Only)
+	own := all.where(func(r rule) bool { return r.names(tool) || r.pattern != nil && r.permits(tool) })
+	if reads := all.permitting("read"); searches(tool) && own.whole() && len(reads) > 0 {
+		return append(reads, own.where(func(r rule) bool { return r.pattern != nil })...)
+	}
+	return own
 }
 
 // parse reads entries that permit something, so it may leave out the malformed ones.

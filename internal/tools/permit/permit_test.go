@@ -68,7 +68,7 @@ func TestRulings(t *testing.T) {
 	}
 	alias := filepath.Join(t.TempDir(), "alias")
 	for _, err := range []error{
-		os.Symlink(project+"/secrets", alias),
+		os.Symlink(project+"/secrets", alias), os.Mkdir(project+"/.git", 0o700), os.Symlink(".git", project+"/git"),
 		os.Mkdir(project+"/secrets", 0o700), os.Mkdir(project+"/docs", 0o700), os.Symlink("../secrets", project+"/docs/link"),
 	} {
 		if err != nil {
@@ -121,10 +121,26 @@ func TestRulings(t *testing.T) {
 		{"grep over hidden files", tools{Deny: secrets}, rules{}, "", call("Grep"), run},
 		{"grep over one agent's denied files", tools{}, rules{Deny: secrets}, "", call("Grep"), deny},
 		{"grep beside them", tools{}, rules{Deny: secrets}, "", call("Grep", "path", "docs"), run},
+		{"grep past a limit on reading", tools{}, rules{Only: entries{"Read(docs/**)", "Grep"}}, "", call("Grep"), deny},
+		{"grep with a limit of its own", tools{}, rules{Only: entries{"Read(docs/**)", "Grep(src)"}}, "", call("Grep", "path", "src"), run},
+		{"a dot is not the project", tools{}, rules{Only: entries{"Grep(*.*)"}}, "", call("Grep"), deny},
 		{"edit covers write", tools{}, rules{Only: docs}, "", file("Write", "docs/a/b.md"), run},
 		{"write covers edit", tools{Deny: entries{"Write(docs)"}}, rules{}, "", file("Edit", "docs/a.md"), deny},
 		{"leaving a permitted folder", tools{}, rules{Only: docs}, "", file("Edit", "docs/../a"), deny},
 		{"leaving it by a link", tools{}, rules{Only: docs}, "", file("Edit", "docs/link/a"), deny},
+
+		{"git's config", tools{}, rules{}, "", file("Read", ".git/config"), deny},
+		{"git's config, with a stray argument", tools{}, rules{}, "", agent.ToolCall{Name: "Read", Args: `{"url":1,"file_path":".git/config"}`}, deny},
+		{"git's config by a long path", tools{}, rules{}, "", file("Read", strings.Repeat("./", 3000)+".git/config"), deny},
+		{"git's config by a link", tools{}, rules{}, "", file("Read", "git/config"), deny},
+		{"a submodule's config", tools{Allow: entries{"Read", "Read(**)"}}, rules{}, "", file("Edit", "a/.GIT/modules/b/config"), deny},
+		{"a worktree's config", tools{}, rules{}, "", file("Read", project+"/.git/worktrees/a/config.worktree"), deny},
+		{"the reflog", tools{}, rules{}, "", file("Read", ".git/logs/refs/heads/main"), deny},
+		{"the last fetch", tools{}, rules{}, "", file("Read", ".git/FETCH_HEAD"), deny},
+		{"grep in .git", tools{}, rules{}, "", call("Grep", "path", ".git"), deny},
+		{"git's config by name", tools{Allow: entries{"Read(.git/config)"}}, rules{}, "", call("Grep", "path", ".git/config"), run},
+		{"git's other files", tools{}, rules{}, "", file("Read", ".git/refs/heads/config"), run},
+		{"no path, for the tool to explain", tools{}, rules{}, "", call("Read"), run},
 
 		{"domain", tools{Deny: site}, rules{}, "", fetch("https://me@WWW.Example.com.:8/a"), deny},
 		{"domain in wide letters", tools{Deny: site}, rules{}, "", fetch("https://ｅxample.com"), deny},
@@ -195,8 +211,8 @@ func TestHidden(t *testing.T) {
 	}{
 		{
 			tools{},
-			".env a/.ENV .env.local prod.env .envrc id_rsa a/ID_ED25519 tls.key server.pem cert-key.pem .netrc .npmrc .aws/credentials .ssh/deploy state/home state/home/aetheel.db",
-			". main.go .env.example .env.local.SAMPLE example.env .env.template env.go id_rsa.pub cert.pem ca.pem credentials/a.go node_modules/a/test.key state",
+			".env a/.ENV .env.local prod.env .envrc id_rsa a/ID_ED25519 tls.key server.pem cert-key.pem .netrc .npmrc .aws/credentials .ssh/deploy .git/credentials state/home state/home/aetheel.db",
+			". main.go .env.example .env.local.SAMPLE example.env .env.template env.go id_rsa.pub cert.pem ca.pem credentials/a.go node_modules/a/test.key state .git/config .git/refs/heads/fix.env",
 		},
 		{tools{Allow: entries{"Read", "Read(*)", "Read(**)", "Read(.*)", "Read(a/**)", "Read(a)", "Edit(.env)"}}, ".env a/.env", "a"},
 		{tools{Allow: entries{"Read(.env)", "Read(testdata/*.pem)"}}, "a/.env .env.local a.pem", ".env testdata/a.pem"},
