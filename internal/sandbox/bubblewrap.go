@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -58,11 +57,7 @@ func (s *Sandbox) probe() (bubblewrap, error) {
 
 // tryOverlay mounts one in Aetheel's home, because some file systems cannot hold the forks' layers.
 func (s *Sandbox) tryOverlay(b bubblewrap) error {
-	parent, err := s.cache("probes")
-	if err != nil {
-		return err
-	}
-	dir, err := os.MkdirTemp(parent, "")
+	dir, err := s.scratch()
 	if err != nil {
 		return err
 	}
@@ -109,8 +104,7 @@ func (s *Sandbox) confined(ctx context.Context, b bubblewrap, env actors.Env, m 
 }
 
 func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, error) {
-	key := sha256.Sum256([]byte(env.Project))
-	cache, err := s.cache(fmt.Sprintf("build/%x", key[:8]))
+	cache, err := s.buildCache("build", env.Project)
 	if err != nil {
 		return nil, err
 	}
@@ -138,15 +132,6 @@ func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, erro
 		return nil, fmt.Errorf("mask the hidden files: %w", err)
 	}
 	return v, nil
-}
-
-// cache makes a folder under the cache in Aetheel's home.
-func (s *Sandbox) cache(name string) (string, error) {
-	if !filepath.IsAbs(s.cfg.Home) {
-		return "", errors.New("the sandbox needs an absolute path for Aetheel's home")
-	}
-	dir := filepath.Join(s.cfg.Home, "cache", name)
-	return dir, os.MkdirAll(dir, 0o700)
 }
 
 func (s *Sandbox) addMounts(v *view, env actors.Env, home string) error {

@@ -46,10 +46,7 @@ func (s *Sandbox) userHome() string {
 
 // confinedEnvironment also sends builds to the project's own cache, and activates the project's Python environment.
 func (s *Sandbox) confinedEnvironment(e actors.Env, m actors.Mount) []string {
-	env := []string{"HOME=" + s.userHome(), "GIT_CONFIG_SYSTEM=" + gitConfigFile, "PYTHONDONTWRITEBYTECODE=1"}
-	for name := range strings.FieldsSeq("GOCACHE GOLANGCI_LINT_CACHE npm_config_cache PIP_CACHE_DIR UV_CACHE_DIR CCACHE_DIR") {
-		env = append(env, name+"="+cacheDir+"/"+strings.ToLower(name))
-	}
+	env := append(cacheVariables(cacheDir), "HOME="+s.userHome(), "GIT_CONFIG_SYSTEM="+gitConfigFile)
 	if m.ReadOnly {
 		// These go by modification times, so forks that differ must not share them.
 		env = append(env, "CARGO_TARGET_DIR=/tmp/target", "RUFF_CACHE_DIR=/tmp/ruff", "MYPY_CACHE_DIR=/tmp/mypy")

@@ -58,7 +58,7 @@ func (s *Sandbox) excuseAbsent(ctx context.Context, v *view, l launch) (prelude 
 	}
 	var absent []byte
 	for name := range strings.SplitSeq(deleted.String(), "\x00") {
-		if name != "" && s.hidden(name) {
+		if name != "" && s.policy.Hidden(name) {
 			absent = append(append(absent, name...), 0)
 		}
 	}

@@ -26,7 +26,7 @@ func (s *Sandbox) mask(v *view, m actors.Mount, project string) error {
 	files := map[string]fs.FileInfo{}
 	for _, name := range m.Hidden {
 		switch info := lstat(m, name); {
-		case info == nil, path.Base(name) == ".env" && isVenv(m, name):
+		case info == nil, madeByCommand(m, name), path.Base(name) == ".env" && isVenv(m, name):
 			continue
 		case info.IsDir():
 			v.empty(filepath.Join(project, name))
@@ -48,6 +48,12 @@ func (s *Sandbox) mask(v *view, m actors.Mount, project string) error {
 		}
 	}
 	return s.configureGit(v, names)
+}
+
+// madeByCommand reports whether only the fork's own layer has a hidden name. File tools cannot have written it there.
+func madeByCommand(m actors.Mount, name string) bool {
+	m.Upper = ""
+	return lstat(m, name) == nil
 }
 
 // filesUnder finds a hidden folder's files, which git would otherwise take for deleted.

@@ -25,16 +25,24 @@ type Command struct {
 	Output io.Writer
 }
 
+// A Policy says which files hold secrets, by their slash paths relative to the project.
+type Policy interface {
+	// Hidden is what the forks go by.
+	Hidden(name string) bool
+	// Guarded files are git's own, and are shown without their credentials.
+	Guarded(name string) bool
+}
+
 // A Sandbox runs commands. It is safe for concurrent use.
 type Sandbox struct {
 	cfg        *config.Config
-	hidden     func(name string) bool
+	policy     Policy
 	bubblewrap func() (bubblewrap, error)
 }
 
-// New costs nothing: bubblewrap is tried when it is first needed, and once. hidden is what the forks go by.
-func New(cfg *config.Config, hidden func(name string) bool) *Sandbox {
-	s := &Sandbox{cfg: cfg, hidden: hidden}
+// New costs nothing: bubblewrap is tried when it is first needed, and once.
+func New(cfg *config.Config, policy Policy) *Sandbox {
+	s := &Sandbox{cfg: cfg, policy: policy}
 	s.bubblewrap = sync.OnceValues(s.probe)
 	return s
 }
@@ -66,6 +74,11 @@ func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status in
 		prepare = func(env actors.Env, m actors.Mount) (launch, error) { return s.confined(ctx, b, env, m) }
 	}
 	err = env.Files.Mount(ctx, overlay, func(m actors.Mount) error {
+		m, remove, err := s.cleanGit(m, env.Project, overlay)
+		defer remove()
+		if err != nil {
+			return fmt.Errorf("keep git's credentials from the command: %w", err)
+		}
 		l, err := prepare(env, m)
 		if err == nil {
 			status, err = l.run(ctx, c)
@@ -76,5 +89,10 @@ func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status in
 }
 
 func (s *Sandbox) unconfined(env actors.Env, m actors.Mount) (launch, error) {
-	return launch{dir: m.Dir, env: s.environment(env.Sandbox, "HOME", "TMPDIR")}, nil
+	if m.Dir == "" {
+		return launch{}, errors.New("the fork has no plain folder to run the command in")
+	}
+	// This is not the cache of confined commands, which could plant programs in it.
+	cache, err := s.buildCache("unconfined", env.Project)
+	return launch{dir: m.Dir, env: append(cacheVariables(cache), s.environment(env.Sandbox, "HOME", "TMPDIR")...)}, err
 }

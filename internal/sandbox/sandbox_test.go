@@ -157,6 +157,14 @@ func TestHiddenFilesSurviveCommitsAndWrites(t *testing.T) {
 	}
 }
 
+func TestHiddenFileThatACommandMadeIsItsOwn(t *testing.T) {
+	w := confinedWorld(t)
+	w.write("web/.env", secret)
+	f := w.fork(config.CopyOnWrite)
+	w.run(f, "echo A=1 > .env; touch web/.env; mv web moved; true")
+	w.run(f, "grep -r . . && rm .env && test ! -e .env", ".env:A=1")
+}
+
 func TestReadOnlyForkRefusesWrites(t *testing.T) {
 	w := confinedWorld(t)
 	w.run(w.fork(config.CopyOnWrite, config.ReadOnly), "cat parent.txt; ! touch b.txt", "from the parent", "Read-only file system")
@@ -165,7 +173,7 @@ func TestReadOnlyForkRefusesWrites(t *testing.T) {
 func TestBuildCacheLastsAndIsPerProject(t *testing.T) {
 	w := confinedWorld(t)
 	w.run(w.fork(config.ReadOnly), "echo built > $GOCACHE")
-	w.box = sandbox.New(w.cfg, w.hidden)
+	w.box = sandbox.New(w.cfg, w)
 	w.run(w.fork(config.CopyOnWrite), "cat $GOCACHE", "built")
 	w.cfg.Project = w.path("~/another")
 	w.write("a.txt", "")

@@ -123,11 +123,16 @@ func overlaySources(dirs []string) []string {
 
 // layersOf lists the folders that make up a fork, bottom first.
 func layersOf(m actors.Mount) []string {
-	switch {
-	case m.Dir != "":
-		return []string{m.Dir}
-	case m.Upper != "":
+	if m.Upper != "" {
 		return append(slices.Clip(m.Layers), m.Upper)
+	}
+	return lowerLayers(m)
+}
+
+// lowerLayers leaves out an overlay's writable folder.
+func lowerLayers(m actors.Mount) []string {
+	if m.Dir != "" {
+		return []string{m.Dir}
 	}
 	return m.Layers
 }

@@ -69,7 +69,7 @@ func TestNpmTest(t *testing.T) {
 	w.write("app.test.js", `require("node:test")("answer", () => require("assert").equal(require("answer"), 42))`)
 	w.works("command -v npm; npm test", w.path(prefix+"/bin/npm"), "pass 1")
 	w.replaceBwrap(oldBwrap)
-	w.box = sandbox.New(w.cfg, w.hidden)
+	w.box = sandbox.New(w.cfg, w)
 	w.works("npm test", "pass 1")
 	w.host("test ! -e node_modules/.cache")
 }
@@ -86,6 +86,20 @@ func TestPytest(t *testing.T) {
 			w.host(setUp + `; mkdir -p "$site"; echo 'IS = 42' > "$site/answer.py"`)
 			w.write("test_app.py", "import answer\ndef test_answer(tmp_path): assert answer.IS == 42\n")
 			w.works("pytest", "1 passed")
+		})
+	}
+}
+
+func TestPytestLeavesNothingToConflictOn(t *testing.T) {
+	for _, kind := range []string{"bubblewrap", "none"} {
+		t.Run(kind, func(t *testing.T) {
+			w := confinedWorld(t)
+			w.vars["PATH"] = filepath.Dir(testenv.Need(t, "pytest")) + ":" + w.vars["PATH"]
+			w.cfg.Sandbox.Kind, w.cfg.Home = kind, w.path("~/my home")
+			w.write("test_app.py", "def test_nothing(): pass\n")
+			f := w.fork(config.CopyOnWrite)
+			w.run(f, "pytest", "1 passed")
+			w.unchanged(f)
 		})
 	}
 }

@@ -47,7 +47,7 @@ func worldAt(t *testing.T, home string) *world {
 	w := &world{T: t, home: home, cfg: config.Default(), vars: map[string]string{"HOME": home, "PATH": "/usr/local/bin:/usr/bin:/bin"}}
 	w.cfg.Home, w.cfg.Project = home+"/.aetheel", home+"/my project"
 	w.cfg.Getenv = func(name string) string { return w.vars[name] }
-	w.box = sandbox.New(w.cfg, w.hidden)
+	w.box = sandbox.New(w.cfg, w)
 	w.write("a.txt", "one\n")
 	// An overlay leaves a work folder that not even its owner may list.
 	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwX", home).Run() })
@@ -60,7 +60,7 @@ func confinedWorld(t *testing.T) *world {
 	w := newWorld(t)
 	w.vars["PATH"] = filepath.Dir(bwrap) + ":" + w.vars["PATH"]
 	w.cfg.Sandbox.Kind = "bubblewrap"
-	if risk := sandbox.New(w.cfg, w.hidden).Risk(config.Sandbox{}); risk != "" {
+	if risk := sandbox.New(w.cfg, w).Risk(config.Sandbox{}); risk != "" {
 		testenv.Missing(t, risk)
 	}
 	return w
@@ -73,11 +73,15 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) hidden(name string) bool {
+// policy is made anew for each question, since tests change the rules.
+func (w *world) policy() *permit.Policy {
 	policy, err := permit.New(w.cfg)
 	w.must(err)
-	return policy.Hidden(name)
+	return policy
 }
+
+func (w *world) Hidden(name string) bool  { return w.policy().Hidden(name) }
+func (w *world) Guarded(name string) bool { return w.policy().Guarded(name) }
 
 func (w *world) path(name string) string {
 	if rest, ok := strings.CutPrefix(name, "~/"); ok {
@@ -120,7 +124,7 @@ func (w *world) commit() {
 // fork opens a chain of forks, and returns the last.
 func (w *world) fork(strategies ...config.Strategy) actors.Fork {
 	w.Helper()
-	forks := fork.New(w.cfg.Home, w.hidden)
+	forks := fork.New(w.cfg.Home, w.Hidden)
 	var last actors.Fork
 	for _, strategy := range strategies {
 		if last != nil {
@@ -158,4 +162,13 @@ func (w *world) run(f actors.Files, line string, texts ...string) string {
 		}
 	}
 	return out
+}
+
+// unchanged expects a merge to have nothing to apply or to name.
+func (w *world) unchanged(f actors.Fork) {
+	w.Helper()
+	merge, err := f.Merge(w.Context(), actors.MergeOptions{})
+	if err != nil || len(merge.Files)+len(merge.Conflicts)+len(merge.LeftOut) > 0 || merge.NeedsApproval != "" {
+		w.Errorf("the fork has changed: %+v, %v", merge, err)
+	}
 }

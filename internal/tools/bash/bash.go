@@ -27,7 +27,11 @@ const (
 )
 
 const description = "Run a bash command from the project's root, using relative paths. Returns output and exit status. " +
-	"Each call starts afresh: cd, variables, background processes and /tmp do not last. No input, and usually no network."
+	"Each call starts afresh: cd, variables, background processes and /tmp do not last. No input, and usually no network. " +
+	"Only file changes reach the user: git commits are discarded, and files that git ignores are left out."
+
+// renameHint explains an error of overlays, which without privileges cannot rename a folder of a lower layer.
+const renameHint = "[hint: the sandbox cannot rename an existing folder with git mv or rename(); use mv]\n"
 
 type arguments struct {
 	Command string         `json:"command"`
@@ -37,7 +41,7 @@ type arguments struct {
 // Tool returns Bash.
 func Tool(cfg *config.Config) actors.Tool {
 	policy, badRules := permit.New(cfg)
-	box := sandbox.New(cfg, policy.Hidden)
+	box := sandbox.New(cfg, policy)
 	schema := fmt.Sprintf(`{"type":"object","properties":{"command":{"type":"string"},`+
 		`"timeout_seconds":{"type":"number","description":"Default %g, at most %g"}},"required":["command"]}`, defaultTimeout, maxTimeout)
 	return actors.Tool{
@@ -78,5 +82,9 @@ func run(ctx context.Context, box *sandbox.Sandbox, env actors.Env, args argumen
 	case err != nil:
 		return "", fmt.Errorf("%s%w", &out, err)
 	}
-	return fmt.Sprintf("%s[exit status %d]", &out, status), nil
+	text := out.String()
+	if strings.Contains(strings.ToLower(text), "cross-device link") && box.Risk(env.Sandbox) == "" {
+		text += renameHint
+	}
+	return fmt.Sprintf("%s[exit status %d]", text, status), nil
 }

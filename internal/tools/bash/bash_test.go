@@ -34,7 +34,10 @@ func inBothKinds(t *testing.T, test func(*testing.T, runner)) {
 				t.Fatal(err)
 			}
 			cfg.Home, cfg.Project = t.TempDir(), project
-			files, err := fork.New(cfg.Home, nil).Open(t.Context(), actors.ForkSpec{ID: "task", Project: project, Strategy: config.ReadOnly})
+			if err := os.Mkdir(project+"/web", 0o700); err != nil {
+				t.Fatal(err)
+			}
+			files, err := fork.New(cfg.Home, nil).Open(t.Context(), actors.ForkSpec{ID: "task", Project: project, Strategy: config.CopyOnWrite})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -69,6 +72,25 @@ func TestResultHasOutputAndStatus(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestFolderIsRenamedOrTheHintSaysHow(t *testing.T) {
+	inBothKinds(t, func(t *testing.T, run runner) {
+		got, err := run(t.Context(), arguments{Command: `perl -e 'rename "web", "site" or die $!'`})
+		if strings.Contains(got, renameHint) {
+			got, err = run(t.Context(), arguments{Command: "mv web site"})
+		}
+		if got != "[exit status 0]" || err != nil {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestDescriptionSaysWhatDoesNotMerge(t *testing.T) {
+	got := Tool(config.Default()).Description
+	if !strings.Contains(got, "commits are discarded") || !strings.Contains(got, "git ignores are left out") {
+		t.Error(got)
+	}
 }
 
 func TestBackgroundProcessNeitherHoldsUpTheCallNorOutlivesIt(t *testing.T) {
