@@ -79,7 +79,7 @@ func (r *Runtime) cancel(ctx context.Context, record persistence.Conversation, t
 
 // post leaves a letter, and waits until the owner has acted on it or has gone.
 func (r *Runtime) post(ctx context.Context, conversation int64, body string) (delivered bool, err error) {
-	id, err := r.store.Post(ctx, conversation, body)
+	id, err := r.store.Post(conversation, body)
 	ctx, stop := context.WithTimeoutCause(ctx, 30*time.Second, errors.New("the process that is running it does not respond"))
 	defer stop()
 	for err == nil {
@@ -118,7 +118,7 @@ func (r *Runtime) readLetters() {
 		letters, _ := r.store.Letters(r.ctx) // the next tick tries again
 		for _, letter := range letters {
 			if res := r.resident(letter.Conversation); res != nil && res.c.commit(func() { res.c.cancelTarget(letter.Body) }) == nil {
-				_ = r.store.Discard(context.WithoutCancel(r.ctx), letter.ID)
+				_ = r.store.Discard(letter.ID)
 			}
 		}
 		_ = r.shareSpending(r.ctx)

@@ -93,7 +93,7 @@ func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts
 	r := &Runtime{
 		parts: p, cfg: cfg, store: store, log: log,
 		node:      fmt.Sprintf("%.12s-%s", host, token()),
-		system:    actor.NewActorSystem(actor.WithLoggerFactory(actorLogger(log))),
+		system:    newSystem(log),
 		guard:     supervision.NewGuard(cfg.Supervision.Breaker, log),
 		residents: map[int64]*resident{}, watchers: map[string][]*watcher{}, failures: map[string]error{}, complaints: map[Role]error{},
 	}

@@ -231,8 +231,5 @@ func (r *Runtime) create(ctx context.Context, name, origin, title string) (recor
 		return record, &UsageError{err}
 	}
 	title = fmt.Sprintf("%.80s", strings.Join(strings.Fields(title[:min(len(title), 1024)]), " "))
-	if err := r.store.Create(ctx, persistence.Conversation{Name: name, Project: r.cfg.Project, Origin: origin, Title: title}); err != nil {
-		return record, err
-	}
-	return r.store.Find(ctx, name)
+	return r.store.Create(ctx, persistence.Conversation{Name: name, Project: r.cfg.Project, Origin: origin, Title: title})
 }

@@ -3,6 +3,7 @@ package persistence
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -21,11 +22,20 @@ type Conversation struct {
 // Open reports whether the conversation has unfinished work.
 func (c Conversation) Open() bool { return c.Head > c.Settled }
 
-// Create adds a conversation, unless one has that name.
-func (s *Store) Create(ctx context.Context, c Conversation) error {
-	_, err := s.db.ExecContext(ctx, `INSERT INTO conversations (name, project, origin, title, updated) VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, time.Now().UnixMicro())
-	return err
+// Create returns the conversation that has c's name, and adds c if there is none.
+func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error) {
+	if found, err := s.Find(ctx, c.Name); !errors.Is(err, ErrNotFound) {
+		return found, err
+	}
+	err := s.write(func(tx *sql.Tx) error {
+		_, err := tx.Exec(`INSERT INTO conversations (name, project, origin, title, updated) VALUES (?, ?, ?, ?, ?)
+			ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, time.Now().UnixMicro())
+		return err
+	})
+	if err != nil {
+		return Conversation{}, err
+	}
+	return s.Find(ctx, c.Name)
 }
 
 // Conversations lists a project's conversations, or all if project is empty, the latest first.
@@ -83,10 +93,12 @@ func (s *Store) Claim(ctx context.Context, id int64) (*Log, error) {
 			return nil, ErrBusy
 		}
 	}
-	err := s.db.QueryRowContext(ctx, `UPDATE conversations SET epoch = epoch + 1 WHERE id = ? RETURNING epoch`, id).Scan(&log.epoch)
-	if err == nil { // letters to a former owner must not act on later work
-		_, err = s.db.ExecContext(ctx, `DELETE FROM inbox WHERE conversation = ?`, id)
-	}
+	err := s.write(func(tx *sql.Tx) error {
+		if _, err := tx.Exec(`DELETE FROM inbox WHERE conversation = ?`, id); err != nil { // old letters must not act on later work
+			return err
+		}
+		return tx.QueryRow(`UPDATE conversations SET epoch = epoch + 1 WHERE id = ? RETURNING epoch`, id).Scan(&log.epoch)
+	})
 	if err == nil {
 		log.Conversation, err = s.Get(ctx, id)
 	}

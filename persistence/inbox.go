@@ -12,8 +12,10 @@ type Letter struct {
 }
 
 // Post leaves a letter and returns its ID.
-func (s *Store) Post(ctx context.Context, conversation int64, body string) (id int64, err error) {
-	err = s.db.QueryRowContext(ctx, `INSERT INTO inbox (conversation, body) VALUES (?, ?) RETURNING id`, conversation, body).Scan(&id)
+func (s *Store) Post(conversation int64, body string) (id int64, err error) {
+	err = s.write(func(tx *sql.Tx) error {
+		return tx.QueryRow(`INSERT INTO inbox (conversation, body) VALUES (?, ?) RETURNING id`, conversation, body).Scan(&id)
+	})
 	return id, err
 }
 
@@ -28,7 +30,9 @@ func (s *Store) Letters(ctx context.Context) (letters []Letter, err error) {
 }
 
 // Discard removes a letter that has been acted on.
-func (s *Store) Discard(ctx context.Context, id int64) error {
-	_, err := s.db.ExecContext(ctx, `DELETE FROM inbox WHERE id = ?`, id)
-	return err
+func (s *Store) Discard(id int64) error {
+	return s.write(func(tx *sql.Tx) error {
+		_, err := tx.Exec(`DELETE FROM inbox WHERE id = ?`, id)
+		return err
+	})
 }

@@ -29,8 +29,8 @@ var (
 
 // A Store holds the journals. It is safe for concurrent use, by several processes too.
 type Store struct {
-	// AroundCommit, unless nil, is called in place of each commit of events: a seam for injecting faults.
-	// Set it before the first append.
+	// AroundCommit, unless nil, is called in place of each commit: a seam for injecting faults.
+	// Set it while nothing is being written.
 	AroundCommit func(commit func() error) error
 
 	db     *sql.DB

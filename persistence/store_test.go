@@ -36,8 +36,7 @@ func open(t *testing.T, home string) *persistence.Store {
 
 func claim(t *testing.T, store *persistence.Store, name string) *persistence.Log {
 	t.Helper()
-	must(t, store.Create(t.Context(), persistence.Conversation{Name: name}))
-	c, err := store.Find(t.Context(), name)
+	c, err := store.Create(t.Context(), persistence.Conversation{Name: name})
 	must(t, err)
 	log, err := store.Claim(t.Context(), c.ID)
 	must(t, err)

@@ -9,16 +9,27 @@ import (
 	"time"
 )
 
+// A job is an append to a log, or else some other change.
 type job struct {
 	log     *Log
 	batch   Batch
-	done    func(error)
 	records []Record
+	change  func(*sql.Tx) error
+	done    func(error)
+}
+
+// write makes a change in the writer's next commit. Writers that took turns at the database's lock instead would
+// each pay for a flush, and sleep between tries.
+func (s *Store) write(change func(*sql.Tx) error) error {
+	done := make(chan error, 1)
+	s.writer.add(job{log: &Log{}, change: change, done: func(err error) { done <- err }})
+	return <-done
 }
 
 // The writer commits whatever is waiting in one transaction.
 type writer struct {
 	store                *Store
+	conn                 *sql.Conn // its own, so that it never queues behind readers
 	fence, insert, spend *sql.Stmt
 
 	mu      sync.Mutex
@@ -41,6 +52,10 @@ func startWriter(ctx context.Context, s *Store) (*writer, error) {
 		if *stmt, err = s.db.PrepareContext(ctx, query); err != nil {
 			return nil, err
 		}
+	}
+	var err error
+	if w.conn, err = s.db.Conn(ctx); err != nil {
+		return nil, err
 	}
 	go w.run()
 	return w, nil
@@ -72,6 +87,7 @@ func (w *writer) stop() {
 
 func (w *writer) run() {
 	defer close(w.stopped)
+	defer w.conn.Close()
 	var jobs []job
 	for range w.wake {
 		w.mu.Lock()
@@ -94,15 +110,22 @@ func (w *writer) run() {
 
 func (w *writer) commit(jobs []job) error {
 	for i := range jobs {
-		if j := &jobs[i]; j.log.broken == nil {
+		if j := &jobs[i]; j.change == nil && j.log.broken == nil {
 			j.records, j.log.broken = j.batch.Records()
 		}
 	}
-	tx, err := w.store.db.Begin()
+	tx, err := w.conn.BeginTx(context.Background(), nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
+	for _, j := range jobs { // a claim goes first, so that it fences the appends beside it
+		if j.change != nil {
+			if err := j.change(tx); err != nil {
+				return err
+			}
+		}
+	}
 	if err := w.advance(tx, jobs); err != nil {
 		return err
 	}

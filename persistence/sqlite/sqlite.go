@@ -18,6 +18,9 @@ import (
 
 const settings = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
 
+// connections are the writer's and the readers'. Each is dear to open, and has a cache of its own.
+const connections = 4
+
 type driver struct {
 	db    *sql.DB
 	locks string
@@ -51,7 +54,8 @@ func open(ctx context.Context, path, locks string) (*persistence.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.SetMaxIdleConns(4)
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
 	return persistence.Open(ctx, driver{db, locks})
 }
 

@@ -3,13 +3,18 @@ package actors
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 )
 
-func actorLogger(log hclog.Logger) func(*actor.ActorSystem) *slog.Logger {
-	return func(*actor.ActorSystem) *slog.Logger { return slog.New(actorLog{log.Named("actor")}) }
+func newSystem(log hclog.Logger) *actor.ActorSystem {
+	return actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(actorLog{log.Named("actor")}) }),
+		// A hint may reach an actor that has just stopped. Proto.Actor then keeps a goroutine for this long.
+		actor.WithDeadLetterThrottleInterval(time.Millisecond),
+	)
 }
 
 // actorLog passes Proto.Actor's messages to hclog without their attributes, which quote messages and panics.

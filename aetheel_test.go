@@ -1,0 +1,108 @@
+package aetheel_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/aetheel/aetheel"
+	"github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/config"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func start(t testing.TB, cfg *config.Config) *aetheel.Runtime {
+	rt, err := aetheel.Start(t.Context(), cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := rt.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return rt
+}
+
+// team starts a runtime whose lead gives each message to a subagent.
+func team(t testing.TB) *aetheel.Runtime {
+	model := aetheeltest.NewServer()
+	t.Cleanup(model.Close)
+	model.On("part", aetheeltest.Say(strings.Repeat("finding ", 25)))
+	model.On("job", aetheeltest.Func(func(r aetheeltest.Request) aetheeltest.Reply {
+		if r.Step%2 == 0 {
+			return aetheeltest.Delegate("part")
+		}
+		return aetheeltest.Say("done")
+	}))
+	cfg := model.Config(t.TempDir(), t.TempDir())
+	cfg.Subagents.ReflectEvery, cfg.Subagents.ArchiveEvery = 0, 0
+	return start(t, cfg)
+}
+
+func run(t testing.TB, rt *aetheel.Runtime, conversation string) {
+	if result, err := rt.Run(t.Context(), aetheel.Prompt{Conversation: conversation, Text: "job"}); err != nil || result.Text != "done" {
+		t.Errorf("%+v, %v", result, err)
+	}
+}
+
+func runMany(t testing.TB, rt *aetheel.Runtime, n int) {
+	var all sync.WaitGroup
+	for range n {
+		all.Go(func() { run(t, rt, "") })
+	}
+	all.Wait()
+}
+
+func TestDefaultsReachNeitherHomeNorKeys(t *testing.T) {
+	t.Setenv("AETHEEL_HOME", t.TempDir())
+	t.Setenv("OPENAI_API_KEY", "not-a-key")
+	cfg := config.Default()
+	if _, err := aetheel.Start(t.Context(), cfg); err == nil {
+		t.Error("it found a home by itself")
+	}
+	cfg.Home = t.TempDir()
+	if _, err := start(t, cfg).Check(&config.Definition{}); !errors.Is(err, config.ErrNoModel) {
+		t.Errorf("looking for a model gave %v", err)
+	}
+}
+
+func TestManyConversationsAtOnce(t *testing.T) {
+	rt := team(t)
+	runMany(t, rt, 40)
+	if all, err := rt.Conversations(t.Context(), false); err != nil || len(all) != 40 {
+		t.Errorf("%d conversations, %v", len(all), err)
+	}
+}
+
+// Each operation is that many new conversations at once, each with one subagent.
+func BenchmarkConversations(b *testing.B) {
+	for _, n := range []int{1, 100, 1000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			rt := team(b)
+			for b.Loop() {
+				runMany(b, rt, n)
+			}
+		})
+	}
+}
+
+// Each operation is one more message to a conversation that has had that many, and has left memory.
+func BenchmarkNextMessage(b *testing.B) {
+	for _, n := range []int{30, 300} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			rt := team(b)
+			for range n {
+				run(b, rt, "talk")
+			}
+			for b.Loop() {
+				run(b, rt, "talk")
+			}
+		})
+	}
+}
