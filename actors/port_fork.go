@@ -83,14 +83,26 @@ type Conflict struct{ Path, Reason string }
 type Files interface {
 	// Open and ReadDir look at files without counting them as seen.
 	fs.ReadDirFS
-	// Seen notes the content that the agent has just been shown or is about to edit. The last version seen before the
-	// fork's first write to a file is that file's base in a merge. A read-only fork ignores it.
-	Seen(name string, content []byte) error
-	// Write replaces or creates a file and its folders, keeps its mode, and returns once it is on disk.
+	// Seen notes what the agent has just been shown. A read-only fork ignores it.
+	Seen(name string, sight Sight) error
+	// Editing announces the Write of edited as a change to a part of content, the rest of which the agent need not know.
+	Editing(name string, content, edited []byte)
+	// Write replaces or creates a file and its folders, keeps its mode, and returns once it is on disk. What others have
+	// changed since the agent last knew the whole file stays in it. If that cannot be done, or would leave nothing of the
+	// write, it fails until the file has been Seen again.
 	Write(ctx context.Context, name string, content []byte) error
 	// Mount lends the fork to one command, which has ended, with all its processes, when run returns. With overlay
 	// false the caller cannot mount layers, and gets a plain folder.
 	Mount(ctx context.Context, overlay bool, run func(Mount) error) error
+}
+
+// A Sight is what an agent was shown of a file. Pages add up to the whole if they come in order.
+type Sight struct {
+	// Content is all of the file, unless that is Missing.
+	Content []byte
+	Missing bool
+	// First is the first line shown, from 1, and Next the first after those. Each is 0 if nothing was left out there.
+	First, Next int
 }
 
 // A Mount tells a sandbox how to show a fork to a command, at the project's own path.

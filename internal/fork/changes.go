@@ -94,14 +94,15 @@ func (f *Fork) ignored(ctx context.Context, names map[string]bool) (map[string]b
 	return r.Ignored(ctx, f.view(), names)
 }
 
-// paths names changes for people: a folder counts only if nothing in it does.
-func paths(changes []change) []string {
-	var names []string
+func namesOf(changes []change) (names []string) {
 	for _, c := range changes {
 		names = append(names, c.name)
 	}
-	return leaves(names)
+	return names
 }
+
+// paths names changes for people: a folder counts only if nothing in it does.
+func paths(changes []change) []string { return leaves(namesOf(changes)) }
 
 func leaves(names []string) []string {
 	folders := map[string]bool{}

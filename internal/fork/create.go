@@ -202,7 +202,7 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 			return err
 		}
 		was, _ := old.bases.Get(step.Name)
-		note.Wanted, note.Moved, note.Approved = true, was.Moved || moved, was.Approved
+		note.Wanted, note.Written, note.Moved, note.Approved = true, was.Written, was.Moved || moved, was.Approved
 		f.bases.Set(step.Name, note)
 		delete(stranded, step.Name)
 	}

@@ -14,11 +14,8 @@ import (
 )
 
 var (
-	errHidden  = fmt.Errorf("hidden from tools: %w", fs.ErrPermission)
-	errGit     = fmt.Errorf("file tools may not write under .git: %w", fs.ErrPermission)
-	errFolder  = errors.New("is a folder")
-	errUnseen  = errors.New("another task has changed this file: read it again before you replace it")
-	errDeleted = errors.New("another task has deleted this file: write it again only if it should come back")
+	errHidden = fmt.Errorf("hidden from tools: %w", fs.ErrPermission)
+	errFolder = errors.New("is a folder")
 )
 
 // resolve follows the links in a name that a tool gave.
@@ -121,82 +118,6 @@ func (f *Fork) list(dir string, entry layer.Entry) ([]fs.DirEntry, error) {
 		_, _, err := f.resolve(name)
 		return errors.Is(err, errHidden)
 	}), err
-}
-
-// Seen implements [actors.Files]. The note outlives the process, but the disk is not waited for.
-func (f *Fork) Seen(name string, content []byte) error {
-	if f.readOnly {
-		return nil
-	}
-	return pathError("read", name, f.change(context.Background(), func() error {
-		name, entry, err := f.resolve(name)
-		if err != nil || f.ended {
-			return err
-		}
-		if note, ok := f.bases.Get(name); ok && note.Unseen {
-			note.Unseen = false
-			f.bases.Set(name, note)
-		}
-		last, _ := f.seen.Get(name)
-		return f.see(name, layer.Content(modeOf(entry), content), last.Pinned)
-	}))
-}
-
-func modeOf(entry layer.Entry) fs.FileMode {
-	if entry.Info == nil {
-		return 0o644
-	}
-	return entry.Info.Mode().Perm()
-}
-
-// Write implements [actors.Files].
-func (f *Fork) Write(ctx context.Context, name string, content []byte) error {
-	return pathError("write", name, f.change(ctx, func() error {
-		if err := f.writable(); err != nil {
-			return err
-		}
-		resolved, entry, err := f.resolve(name)
-		note, _ := f.bases.Get(resolved)
-		switch {
-		case err != nil:
-			return err
-		case layer.IsGit(name) || layer.IsGit(resolved):
-			return errGit
-		case layer.IsTemp(path.Base(resolved)):
-			return fs.ErrInvalid
-		case entry.IsDir():
-			return errFolder
-		case entry.Info != nil && !entry.Info.Mode().IsRegular():
-			return layer.ErrIrregular
-		case entry.Info != nil && note.Unseen:
-			return errUnseen
-		case note.Unseen && note.Exists(): // There is nothing to read, so this error is the notice.
-			note.Unseen = false
-			f.bases.Set(resolved, note)
-			return errDeleted
-		}
-		if err := f.raise(); err != nil {
-			return err
-		}
-		if err := f.put(resolved, layer.Content(modeOf(entry), content)); err != nil {
-			return errors.Join(err, f.settle())
-		}
-		return nil
-	}))
-}
-
-// put stores a file's base, and only then the file.
-func (f *Fork) put(name string, v layer.Version) error {
-	if err := f.noteWrite(name); err != nil {
-		return err
-	}
-	edit := f.view().Edit(f.unsynced)
-	return inOrder(
-		func() error { return edit.Stage(name, v) },
-		f.flush,
-		func() error { return edit.Put(name, v) },
-		edit.Sync,
-	)
 }
 
 // inOrder runs steps until one fails.

@@ -62,6 +62,8 @@ type Fork struct {
 
 	// began is when the fork first looked at its parent's files, in Unix nanoseconds. A merge begins it anew.
 	began atomic.Int64
+	// edits maps each [edit] that is yet to be written to the content that it was made from.
+	edits sync.Map
 }
 
 func (s *Store) newFork(id, dir string, parent *Fork) (*Fork, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/aetheel/aetheel/actors"
-	"github.com/aetheel/aetheel/internal/fork/layer"
 )
 
 // Dissolve implements [actors.Fork].
@@ -82,8 +81,8 @@ func (f *Fork) SetAside(id, status string) (kept []string, err error) {
 		aside.record.Status = status
 		aside.began.Store(f.begin().UnixNano())
 		err = inOrder(
-			func() error { return f.handDown(changes) },
-			func() error { return f.keepSights(changes) },
+			func() error { return f.handDown(namesOf(changes), f) },
+			func() error { return f.forgetSights(changes) },
 			f.flush, aside.save,
 			func() error { return f.unsynced.Rename(f.path("layer"), aside.path("layer")) },
 		)
@@ -95,27 +94,6 @@ func (f *Fork) SetAside(id, status string) (kept []string, err error) {
 		return f.unsynced.Sync()
 	})
 	return kept, err
-}
-
-// keepSights winds what the agent has seen back to the bases of changes. Writing the same thing again, without reading
-// the file first, then conflicts again.
-func (f *Fork) keepSights(changes []change) error {
-	for _, c := range changes {
-		below, err := f.destination().Find(c.name)
-		switch {
-		case err != nil:
-			return err
-		case below.Info == nil:
-			f.seen.Delete(c.name)
-		case c.note.Unknown:
-			f.seen.Set(c.name, sight{Unknown: true})
-		default:
-			if err := f.see(c.name, c.base, false); err != nil {
-				return err
-			}
-		}
-	}
-	return f.seen.Flush(layer.Unsynced{})
 }
 
 // Kept implements [actors.Forks]. The fork is read-only, and lies on as many of its ancestors as are left.

@@ -169,7 +169,7 @@ func (c change) marked() (bool, error) {
 
 // apply carries out a plan, and empties the fork.
 func (f *Fork) apply(ctx context.Context, changes []change, steps []merge.Step, options actors.MergeOptions) ([]actors.Conflict, error) {
-	if err := f.handDown(changes); err != nil {
+	if err := f.handDown(namesOf(changes), f); err != nil {
 		return nil, err
 	}
 	sights, err := f.sightsAfter(changes)
@@ -210,28 +210,13 @@ func (f *Fork) apply(ctx context.Context, changes []change, steps []merge.Step, 
 	return nil, nil
 }
 
-// sightsAfter returns what the agent will know of the files it has handled once they are merged: its own versions.
-func (f *Fork) sightsAfter(changes []change) (map[string]sight, error) {
-	sights := map[string]sight{}
-	for _, c := range changes {
-		if _, seen := f.seen.Get(c.name); !c.note.Unseen && (seen || c.note.Wanted && c.ours.IsFile()) {
-			stored, err := f.seen.Store(c.ours)
-			if err != nil {
-				return nil, err
-			}
-			sights[c.name] = sight{Stored: stored}
-		}
-	}
-	return sights, nil
-}
-
 // receive applies a child's steps. A name that is new to this fork gets the version that the step replaces as its
 // base, so that whatever happens further down from now on is merged with and not overwritten.
 func (f *Fork) receive(ctx context.Context, child *Fork, steps []merge.Step, approved bool) ([]actors.Conflict, error) {
 	if err := f.raise(); err != nil {
 		return nil, err
 	}
-	var names []string
+	var names, replaced []string
 	for _, step := range steps {
 		note, noted := f.bases.Get(step.Name)
 		if !noted {
@@ -245,12 +230,14 @@ func (f *Fork) receive(ctx context.Context, child *Fork, steps []merge.Step, app
 		if (approved || theirs.Approved != nil) && (!noted || !step.New.Exists() || note.approves(step.Old)) {
 			note.Approved = &layer.Version{Mode: step.New.Mode, Sum: step.New.Sum}
 		}
-		note.Wanted, note.Unseen = true, true
+		note.Wanted, note.Written, note.Unseen = true, theirs.Written, true
 		f.bases.Set(step.Name, note)
-		names = append(names, step.Name)
+		if names = append(names, step.Name); step.Old.IsFile() {
+			replaced = append(replaced, step.Name)
+		}
 	}
 	var conflicts []actors.Conflict
-	err := f.flush()
+	err := errors.Join(f.handDown(replaced, child), f.flush())
 	if err == nil {
 		conflicts, err = f.target().Apply(ctx, steps, child.path("layer"), "")
 	}

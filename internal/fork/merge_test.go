@@ -53,7 +53,7 @@ func TestManyForksAndProcessesMergeAtOnce(t *testing.T) {
 			group.Go(func() error {
 				old, err := fs.ReadFile(child, "a")
 				next := strings.Replace(string(old), fmt.Sprintf("line %d.", i), fmt.Sprintf("edit %d.", i), 1)
-				err = errors.Join(err, child.Seen("a", old), child.Write(t.Context(), "a", []byte(next)))
+				err = errors.Join(err, child.Seen("a", actors.Sight{Content: old}), child.Write(t.Context(), "a", []byte(next)))
 				for _, f := range []actors.Fork{child, lead} {
 					result, failed := f.Merge(t.Context(), actors.MergeOptions{})
 					if err = errors.Join(err, failed); len(result.Conflicts) > 0 {
@@ -85,16 +85,76 @@ func TestAStaleWriteKeepsTheUsersEditAcrossARestart(t *testing.T) {
 }
 
 func TestAWriteDoesNotReplaceAChildsWorkUnseen(t *testing.T) {
-	w := newWorld(t, files{"a": lines})
+	w := newWorld(t, files{"read": lines, "unread": lines})
 	lead := w.fork("lead", nil)
-	w.read(lead, "a")
+	w.read(lead, "read")
 	child := w.fork("child", lead)
-	w.edit(child, "a", "one", "child")
+	w.edit(child, "read", "one", "child")
+	w.edit(child, "unread", "one", "child")
 	w.land(child)
-	equal(w, errors.Is(lead.Write(w.Context(), "a", []byte(edited("two", "lead"))), errUnseen), true)
-	w.edit(lead, "a", "two", "lead")
+	w.refused(lead, "read", lines)
+	w.refused(lead, "read", edited("one", "lead"))
+	w.write(lead, "read", edited("two", "lead"))
+	w.edit(lead, "unread", "two", "lead")
+	w.refused(lead, "unread", edited("two", "lead"))
 	w.land(lead)
-	equal(w, w.project(), files{"a": edited("one", "child", "two", "lead")})
+	want := edited("one", "child", "two", "lead")
+	equal(w, w.project(), files{"read": want, "unread": want})
+}
+
+func TestAWriteAfterAnUndoDoesNotVanish(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	lead, want := w.fork("lead", nil), files{"a": edited("one", "lead"), "new": "x"}
+	w.write(lead, "a", want["a"])
+	w.write(lead, "new", want["new"])
+	w.land(lead)
+	w.undo()
+	w.refused(lead, "a", want["a"])
+	w.refused(lead, "new", want["new"])
+	w.read(lead, "a")
+	w.ok(lead.Seen("new", actors.Sight{Missing: true}))
+	w.write(lead, "a", want["a"])
+	w.write(lead, "new", want["new"])
+	w.land(lead)
+	equal(w, w.project(), want)
+}
+
+func TestACommandShowsTheAgentOnlyItsOwnChange(t *testing.T) {
+	bothWays(t, files{"a": lines, "b": lines, "c": lines}, func(w *world) {
+		lead := w.fork("lead", nil)
+		for name := range w.project() {
+			w.read(lead, name)
+		}
+		w.land(lead)
+		w.save("a", edited("three", "user"))
+		later()
+		w.run(lead, "sed -i s/one/1/ a b; rm c")
+		w.write(lead, "a", edited("one", "1", "two", "2"))
+		w.write(lead, "b", edited("one", "other"))
+		w.write(lead, "c", "anew")
+		w.land(lead)
+		equal(w, w.project(), files{"a": edited("one", "1", "two", "2", "three", "user"), "b": edited("one", "other"), "c": "anew"})
+	})
+}
+
+func TestACommandKeepsWhatSiblingsAndTheParentChangedMeanwhile(t *testing.T) {
+	bothWays(t, files{"edited": lines, "rewritten": lines, "replaced": lines, "touched": lines}, func(w *world) {
+		lead := w.fork("lead", nil)
+		sibling, f, careless := w.fork("sibling", lead), w.fork("task", lead), w.fork("careless", lead)
+		w.read(f, "touched")
+		w.run(sibling, "sed -i s/one/sibling/ edited replaced")
+		w.land(sibling)
+		w.edit(lead, "rewritten", "one", "lead")
+		w.user("touch touched")
+		w.run(f, fmt.Sprintf("sed -i s/three/task/ edited touched; printf '%s' > rewritten", edited("three", "task")))
+		w.land(f)
+		w.run(careless, "echo x > replaced")
+		w.conflicts(careless, "replaced")
+		equal(w, w.contents(lead), files{
+			"edited": edited("one", "sibling", "three", "task"), "rewritten": edited("one", "lead", "three", "task"),
+			"replaced": edited("one", "sibling"), "touched": edited("three", "task"),
+		})
+	})
 }
 
 func TestWhatACommandDidMeetsWhatTheUserDid(t *testing.T) {
@@ -193,8 +253,7 @@ func TestSettingAsideDoesNotLetAChildOverwriteTheUser(t *testing.T) {
 		equal(w, w.project(), files{"a": edited("one", "user", "three", "child")})
 		equal(w, w.list()[0], Info{"aside", "coding", "conflict", []string{"a"}})
 
-		w.write(lead, "a", stale)
-		w.conflicts(lead, "a")
+		w.refused(lead, "a", stale)
 	})
 }
 
@@ -287,7 +346,7 @@ func TestAnOldForkRemembersOnlyWhatItLastSaw(t *testing.T) {
 		w.restart()
 		lead := w.fork("lead", nil)
 		for i := range 50 {
-			w.ok(lead.Seen("b", fmt.Append(nil, request, i)))
+			w.ok(lead.Seen("b", actors.Sight{Content: fmt.Append(nil, request, i)}))
 		}
 	}
 	log, err := os.ReadFile(filepath.Join(w.home, "forks", "lead", "seen.log"))

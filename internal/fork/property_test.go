@@ -105,6 +105,10 @@ func (m *team) script(tree fs.FS, kinds ...string) string {
 		}
 		return "rm -r " + name
 	}
+	return m.addLine(name)
+}
+
+func (m *team) addLine(name string) string {
 	line := m.unique("line")
 	m.lines[line] = true
 	return fmt.Sprintf(`sed -i 's/^%s$/&\n%s/' %s`, m.anchor(), line, name)
@@ -126,21 +130,69 @@ func (m *team) readTool() {
 	f.recalled[name] = m.read(f, name)
 }
 
-func (m *team) writeTool() {
+// anyRecalled returns an agent and a file that it has read, perhaps long ago.
+func (m *team) anyRecalled() (*member, string) {
 	f := m.anyMember()
 	if len(f.recalled) == 0 {
 		name := m.anyFile(m.contents(f))
 		f.recalled[name] = m.read(f, name)
 	}
-	name, anchor, line := m.anyFile(f.recalled), m.anchor()+"\n", m.unique("line")
-	text := strings.Replace(f.recalled[name], anchor, anchor+line+"\n", 1)
+	return f, m.anyFile(f.recalled)
+}
+
+// overtake has the user edit a file that an agent has read, and returns what that agent's fork then shows.
+func (m *team) overtake() (f *member, name, text string) {
+	f, name = m.anyRecalled()
+	if exists(m.dir+"/"+name) && rapid.Bool().Draw(m.t, "user edits") {
+		m.user(m.addLine(name))
+	}
+	return f, name, m.contents(f)[name]
+}
+
+// glance reads a file's first line, which never changes, and so teaches the agent nothing.
+func (m *team) glance() {
+	if f, name, text := m.overtake(); text != "" {
+		m.ok(f.Seen(name, actors.Sight{Content: []byte(text), Next: 2}))
+		m.rewrite(f, name)
+	}
+}
+
+func (m *team) editTool() {
+	if f, name, text := m.overtake(); text != "" {
+		anchor, line := m.anchor()+"\n", m.unique("line")
+		m.edit(f, name, anchor, anchor+line+"\n")
+		m.lines[line], f.spec.Written = true, true
+		f.recalled[name] = strings.Replace(f.recalled[name], anchor, anchor+line+"\n", 1)
+		m.rewrite(f, name)
+	}
+}
+
+func (m *team) writeTool() {
+	f, name, _ := m.overtake()
+	m.rewrite(f, name)
+}
+
+// rewrite writes a whole file from memory, with a new line or just as it was.
+func (m *team) rewrite(f *member, name string) {
+	text, anchor, line := f.recalled[name], m.anchor()+"\n", m.unique("line")
+	same := rapid.IntRange(0, 2).Draw(m.t, "rewrite") == 2
+	if !same {
+		text = strings.Replace(text, anchor, anchor+line+"\n", 1)
+	}
+	before := m.contents(f)[name]
 	err := f.Write(m.Context(), name, []byte(text))
-	if errors.Is(err, errUnseen) || errors.Is(err, errDeleted) {
+	if errors.Is(err, errUnseen) {
 		delete(f.recalled, name)
 		return
 	}
 	m.ok(err)
-	m.lines[line], f.recalled[name], f.spec.Written = true, text, true
+	f.recalled[name], f.spec.Written = text, true
+	if !same {
+		m.lines[line] = true
+	}
+	if diff, err := f.Diff(m.Context()); text != before && (m.contents(f)[name] == before || !strings.Contains(diff, "b/"+name+"\n")) {
+		m.Fatalf("the write of %s has vanished: %v", name, err)
+	}
 }
 
 func (m *team) spawn(continues string) {
@@ -290,8 +342,8 @@ func checkTeams(t *testing.T, overlays bool) {
 		m.spawn("")
 		actions := map[string]func(*rapid.T){}
 		for name, action := range map[string]func(){
-			"command": m.command, "another command": m.command, "read": m.readTool, "write": m.writeTool, "another write": m.writeTool,
-			"reply": m.reply, "restart": m.reopen,
+			"command": m.command, "another command": m.command, "read": m.readTool, "write": m.writeTool, "edit": m.editTool,
+			"glance": m.glance, "reply": m.reply, "restart": m.reopen,
 			"user":     func() { m.user(m.script(os.DirFS(m.dir), allKinds...)) },
 			"spawn":    func() { m.spawn("") },
 			"continue": func() { m.spawn(m.anyKept()) },

@@ -20,7 +20,9 @@ func (f *Fork) noteCommand(name string) error {
 	if !v.Exists() && f.shown[name] { // It was deleted under the command.
 		known = false
 	}
-	if last, seen := f.seen.Get(name); !known || seen && (last.Pinned || !v.Exists()) {
+	last, seen := f.seen.Get(name)
+	unseen := seen && (last.Unknown || last.Sum != v.Sum)
+	if !known || seen && (last.Pinned || !v.Exists()) {
 		ours, err := f.view().Version(name)
 		if err != nil {
 			return err
@@ -33,6 +35,7 @@ func (f *Fork) noteCommand(name string) error {
 	}
 	note, err := f.newBase(v, known)
 	if err == nil {
+		note.Unseen = unseen
 		f.bases.Set(name, note)
 	}
 	return err

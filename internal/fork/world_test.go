@@ -2,6 +2,7 @@ package fork
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -156,7 +157,7 @@ func (w *world) read(f actors.Fork, name string) string {
 	w.Helper()
 	text, err := fs.ReadFile(f, name)
 	w.ok(err)
-	w.ok(f.Seen(name, text))
+	w.ok(f.Seen(name, actors.Sight{Content: text}))
 	return string(text)
 }
 
@@ -165,10 +166,22 @@ func (w *world) write(f actors.Fork, name, text string) {
 	w.ok(f.Write(w.Context(), name, []byte(text)))
 }
 
+// refused makes a write that must wait until the file has been read again.
+func (w *world) refused(f actors.Fork, name, text string) {
+	w.Helper()
+	if err := f.Write(w.Context(), name, []byte(text)); !errors.Is(err, errUnseen) {
+		w.Fatalf("writing %s gave %v", name, err)
+	}
+}
+
 // edit is the Edit tool.
 func (w *world) edit(f actors.Fork, name, from, to string) {
 	w.Helper()
-	w.write(f, name, strings.Replace(w.read(f, name), from, to, 1))
+	old, err := fs.ReadFile(f, name)
+	w.ok(err)
+	text := strings.Replace(string(old), from, to, 1)
+	f.Editing(name, old, []byte(text))
+	w.write(f, name, text)
 }
 
 // run is the Bash tool.

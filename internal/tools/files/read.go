@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 	"unicode/utf8"
 
@@ -37,7 +38,8 @@ func read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
 		}
 		if handle != nil {
 			defer handle.Close()
-			return args.page(ctx, handle, handleWidth)
+			text, _, err := args.page(ctx, handle, handleWidth)
+			return text, err
 		}
 	}
 	name, err := resolveFile(env.Project, args.Path)
@@ -51,18 +53,23 @@ func read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
 			return "", err
 		}
 		defer file.Close()
-		return args.page(ctx, file, fileWidth)
+		text, _, err := args.page(ctx, file, fileWidth)
+		return text, err
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", errors.Join(err, env.Files.Seen(name, actors.Sight{Missing: true}))
 	}
 	if err != nil {
 		return "", err
 	}
-	var text string
 	if args.wantsAll(content) {
-		text = plainNewlines(string(content))
-	} else if text, err = args.page(ctx, bytes.NewReader(content), fileWidth); err != nil {
+		return plainNewlines(string(content)), env.Files.Seen(name, actors.Sight{Content: content})
+	}
+	text, next, err := args.page(ctx, bytes.NewReader(content), fileWidth)
+	if err != nil {
 		return "", err
 	}
-	return text, env.Files.Seen(name, content)
+	return text, env.Files.Seen(name, actors.Sight{Content: content, First: args.Offset, Next: next})
 }
 
 // wantsAll reports whether the page asked for is all of content, with nothing to decode.
@@ -71,8 +78,8 @@ func (a readArgs) wantsAll(content []byte) bool {
 		byBOM(content) == nil && !isBinary(content) && utf8.Valid(content)
 }
 
-// page returns the lines asked for, as far as they fit in a result.
-func (a readArgs) page(ctx context.Context, r io.Reader, width int) (string, error) {
+// page returns the lines asked for, as far as they fit in a result, and the number of the next if there is one.
+func (a readArgs) page(ctx context.Context, r io.Reader, width int) (text string, next int, err error) {
 	lines := bufio.NewScanner(decoded(r))
 	lines.Split(linesUpTo(width))
 	var page strings.Builder
@@ -80,26 +87,27 @@ func (a readArgs) page(ctx context.Context, r io.Reader, width int) (string, err
 	for lines.Scan() && ctx.Err() == nil {
 		line := lines.Bytes()
 		if n++; isBinary(line) && width == fileWidth {
-			return fmt.Sprintf("[%s is a binary file.]", a.Path), nil
+			return fmt.Sprintf("[%s is a binary file.]", a.Path), 0, nil
 		}
 		if n < first {
 			continue
 		}
 		if n > first && (n-first == a.Limit || page.Len()+len(line) > maxResult) {
 			fmt.Fprintf(&page, "\n[Lines %d-%d shown. Continue with offset=%d.]", first, n-1, n)
+			next = n
 			break
 		}
 		page.Write(line)
 	}
 	switch err := errors.Join(lines.Err(), ctx.Err()); {
 	case err != nil:
-		return "", err
+		return "", 0, err
 	case n == 0:
-		return fmt.Sprintf("[%s is empty.]", a.Path), nil
+		return fmt.Sprintf("[%s is empty.]", a.Path), 0, nil
 	case n < first:
-		return "", fmt.Errorf("offset %d is past the end: %s ends at line %d", first, a.Path, n)
+		return "", 0, fmt.Errorf("offset %d is past the end: %s ends at line %d", first, a.Path, n)
 	}
-	return strings.ToValidUTF8(plainNewlines(page.String()), "\uFFFD"), nil
+	return strings.ToValidUTF8(plainNewlines(page.String()), "\uFFFD"), next, nil
 }
 
 // linesUpTo splits text into lines with their ends, and a line longer than width between two characters.

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,9 @@ func write(ctx context.Context, env actors.Env, args writeArgs) (string, error) 
 	}
 	if err != nil {
 		return "", err
+	}
+	if now, err := load(env.Files, name); err == nil && !bytes.Equal(now, content) {
+		return fmt.Sprintf("Wrote %s, but it had changed since you saw it, and those changes were kept. Read it again to see the result.", name), nil
 	}
 	return fmt.Sprintf("Wrote %s (%d bytes).", name, len(content)), nil
 }
@@ -93,9 +97,7 @@ func edit(ctx context.Context, env actors.Env, args editArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := env.Files.Seen(name, content); err != nil {
-		return "", err
-	}
+	env.Files.Editing(name, content, edited)
 	if err := env.Files.Write(ctx, name, edited); err != nil {
 		return "", err
 	}

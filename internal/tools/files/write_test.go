@@ -102,3 +102,50 @@ func TestUsersChangeSurvivesTheMerge(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAWholeReadCountsAsSeeingTheUsersChange(t *testing.T) {
+	const before = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
+	type call struct {
+		tool string
+		args
+	}
+	for name, c := range map[string]struct {
+		calls []call
+		seen  bool
+	}{
+		"an edit":      {calls: []call{{"Edit", args{"old_string": "1", "new_string": "agent"}}}},
+		"the start":    {calls: []call{{"Read", args{"limit": 3}}}},
+		"a gap":        {calls: []call{{"Read", args{"limit": 3}}, {"Read", args{"offset": 8}}}},
+		"all of it":    {calls: []call{{"Read", args{}}}, seen: true},
+		"page by page": {calls: []call{{"Read", args{"limit": 3}}, {"Read", args{"offset": 4, "limit": 3}}, {"Read", args{"offset": 7}}}, seen: true},
+	} {
+		p := newProject(t, tree{name: before})
+		p.must(t, "Read", args{"file_path": name})
+		p.save(t, tree{name: strings.Replace(before, "6", "user", 1)})
+		for _, call := range c.calls {
+			call.args["file_path"] = name
+			p.must(t, call.tool, call.args)
+		}
+		want := strings.NewReplacer("1", "agent", "3", "more").Replace(before)
+		if result := p.must(t, "Write", args{"file_path": name, "content": want}); strings.Contains(result, "were kept") == c.seen {
+			t.Errorf("after %s: %s", name, result)
+		}
+		if !c.seen {
+			want = strings.Replace(want, "6", "user", 1)
+		}
+		p.wantFile(t, name, want)
+	}
+}
+
+func TestAReadThatFindsNothingLetsTheFileBeWrittenAgain(t *testing.T) {
+	p := newProject(t, tree{"a": "old"})
+	p.must(t, "Read", args{"file_path": "a"})
+	check(t, os.Remove(p.Project+"/a"))
+	p.wantError(t, "Write", args{"file_path": "a", "content": "old"}, "read it again")
+	p.wantError(t, "Read", args{"file_path": "a"}, "does not exist")
+	p.must(t, "Write", args{"file_path": "a", "content": "old"})
+	merge, err := p.fork.Merge(t.Context(), actors.MergeOptions{})
+	if check(t, err); !slices.Equal(merge.Files, []string{"a"}) {
+		t.Errorf("merged %+v", merge)
+	}
+}

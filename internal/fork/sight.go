@@ -1,0 +1,197 @@
+package fork
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/fork/book"
+	"github.com/aetheel/aetheel/internal/fork/layer"
+)
+
+// A sight is the last version of a file that an agent knew in full, which may be its absence.
+type sight struct {
+	book.Stored
+	// Pinned says that the file has been replaced in an ancestor's layer, so its change time tells nothing.
+	Pinned  bool `json:"pinned,omitempty"`
+	Unknown bool `json:"unknown,omitempty"`
+	// Reading is the sum of a newer version, whose pages the agent has read up to the line Next.
+	Reading string `json:"reading,omitempty"`
+	Next    int    `json:"next,omitempty"`
+}
+
+// known returns the version of a file that the agent has in mind, if that can be told. now is what the fork shows.
+func (f *Fork) known(name string, now layer.Version) (v layer.Version, ok bool, err error) {
+	note, noted := f.bases.Get(name)
+	last, seen := f.seen.Get(name)
+	switch {
+	case noted && !note.Unseen:
+		return now, true, nil
+	case seen:
+		if v = f.seen.Fetch(last.Stored); v.IsFile() && now.IsFile() {
+			v.Mode = now.Mode
+		}
+		return v, !last.Unknown, nil
+	case noted:
+		return now, !now.Exists() && !note.Exists(), nil
+	}
+	ok, err = f.older(f.view(), name, now)
+	return now, ok, err
+}
+
+// Seen implements [actors.Files]. The note outlives the process, but the disk is not waited for.
+func (f *Fork) Seen(name string, shown actors.Sight) error {
+	if f.readOnly {
+		return nil
+	}
+	return pathError("read", name, f.change(context.Background(), func() error {
+		name, entry, err := f.resolve(name)
+		if err != nil || f.ended {
+			return err
+		}
+		var v layer.Version
+		if !shown.Missing {
+			v = layer.Content(modeOf(entry), shown.Content)
+		}
+		last, seen := f.seen.Get(name)
+		if last.Reading != v.Sum || last.Next == 0 {
+			last.Reading, last.Next = v.Sum, 1
+		}
+		if shown.First <= last.Next {
+			if shown.Next == 0 {
+				return f.learn(name, v)
+			}
+			last.Next = max(last.Next, shown.Next)
+		}
+		// A part of a file stands for all of it only if the rest holds no news.
+		known, ok, err := f.known(name, v)
+		if err != nil {
+			return err
+		}
+		if ok && known.Same(v) {
+			return f.learn(name, v)
+		}
+		last.Unknown = last.Unknown || !seen
+		return f.remember(name, last)
+	}))
+}
+
+func modeOf(entry layer.Entry) fs.FileMode {
+	if entry.Info == nil {
+		return 0o644
+	}
+	return entry.Info.Mode().Perm()
+}
+
+// learn notes that the agent knows all of a file, as the fork shows it.
+func (f *Fork) learn(name string, v layer.Version) error {
+	if note, _ := f.bases.Get(name); note.Unseen {
+		note.Unseen = false
+		f.bases.Set(name, note)
+	}
+	return f.see(name, v)
+}
+
+func (f *Fork) see(name string, v layer.Version) error {
+	last, seen := f.seen.Get(name)
+	if seen && last.Same(v) && !last.Unknown {
+		return nil
+	}
+	if err := f.claim(); err != nil {
+		return err
+	}
+	stored, err := f.seen.Store(v)
+	if err != nil {
+		return err
+	}
+	return f.remember(name, sight{Stored: stored, Pinned: last.Pinned})
+}
+
+func (f *Fork) remember(name string, s sight) error {
+	if err := f.claim(); err != nil {
+		return err
+	}
+	f.seen.Set(name, s)
+	return f.seen.Flush(layer.Unsynced{})
+}
+
+// claim puts the fork on disk, if it is not there yet.
+func (f *Fork) claim() error {
+	if f.owner != nil {
+		return nil
+	}
+	return f.write()
+}
+
+// handDown tells the forks that look through this one what they saw under names, before that changes. The fork that
+// brings the change needs no telling.
+func (f *Fork) handDown(names []string, bringer *Fork) error {
+	for _, heir := range f.store.openForks() {
+		if heir == bringer || heir.family != f.family || !heir.started || heir.ended ||
+			!slices.Contains(heir.below(), f.path("layer", "upper")) {
+			continue
+		}
+		for _, name := range names {
+			if err := heir.pin(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f *Fork) pin(name string) error {
+	last, seen := f.seen.Get(name)
+	if !seen {
+		v, known, err := f.steady(f.below(), name)
+		if err == nil && known {
+			err = f.see(name, v)
+		}
+		if err != nil && !errors.Is(err, layer.ErrChanged) {
+			return err
+		}
+		last, seen = f.seen.Get(name)
+	}
+	if last.Pinned {
+		return nil
+	}
+	last.Pinned, last.Unknown = true, last.Unknown || !seen
+	return f.remember(name, last)
+}
+
+// sightsAfter returns what the agent will know of the files it has handled once they are merged: its own versions.
+func (f *Fork) sightsAfter(changes []change) (map[string]sight, error) {
+	sights := map[string]sight{}
+	for _, c := range changes {
+		last, seen := f.seen.Get(c.name)
+		if !seen || c.note.Unseen {
+			continue
+		}
+		if !last.Same(c.ours) {
+			var err error
+			if last.Stored, err = f.seen.Store(c.ours); err != nil {
+				return nil, err
+			}
+		}
+		sights[c.name] = sight{Stored: last.Stored}
+	}
+	return sights, nil
+}
+
+// forgetSights has the agent read again the files whose changes are taken from it.
+func (f *Fork) forgetSights(changes []change) error {
+	for _, c := range changes {
+		below, err := f.destination().Find(c.name)
+		if err != nil {
+			return err
+		}
+		if below.Info == nil {
+			f.seen.Delete(c.name)
+		} else {
+			f.seen.Set(c.name, sight{Unknown: true})
+		}
+	}
+	return f.seen.Flush(layer.Unsynced{})
+}
