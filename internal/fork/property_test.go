@@ -143,7 +143,7 @@ func (m *team) anyRecalled() (*member, string) {
 // overtake has the user edit a file that an agent has read, and returns what that agent's fork then shows.
 func (m *team) overtake() (f *member, name, text string) {
 	f, name = m.anyRecalled()
-	if exists(m.dir+"/"+name) && rapid.Bool().Draw(m.t, "user edits") {
+	if exists(m.dir+"/"+name) && rapid.IntRange(0, 2).Draw(m.t, "user edits") < 2 {
 		m.user(m.addLine(name))
 	}
 	return f, name, m.contents(f)[name]
@@ -190,7 +190,13 @@ func (m *team) rewrite(f *member, name string) {
 	if !same {
 		m.lines[line] = true
 	}
-	if diff, err := f.Diff(m.Context()); text != before && (m.contents(f)[name] == before || !strings.Contains(diff, "b/"+name+"\n")) {
+	after := m.contents(f)[name]
+	for line := range m.lines {
+		if strings.Contains(before, line) && !strings.Contains(after, line) {
+			m.Fatalf("the write of %s has dropped %s", name, line)
+		}
+	}
+	if diff, err := f.Diff(m.Context()); text != before && (after == before || !strings.Contains(diff, "b/"+name+"\n")) {
 		m.Fatalf("the write of %s has vanished: %v", name, err)
 	}
 }
