@@ -15,8 +15,9 @@ import (
 
 func treeFile(i int) string { return fmt.Sprintf("pkg%d/part%d/file%d.txt", i/2000, i/100%20, i%100) }
 
-// bigWorld makes a tree of n files. Only those in edits have content, which keeps the tree quick to make and remove.
+// bigWorld makes a repository of n files. Only those in edits have content, which keeps the tree quick to make and remove.
 func bigWorld(b *testing.B, n int) (w *world, edits []string) {
+	testenv.Need(b, "git")
 	w = worldIn(b, b.TempDir(), nil)
 	b.Cleanup(func() { w.ok(w.Close()) })
 	for i := range n {
@@ -27,6 +28,7 @@ func bigWorld(b *testing.B, n int) (w *world, edits []string) {
 			w.save(treeFile(i), "")
 		}
 	}
+	w.user("git init -qb main; git config gc.auto 0; git add -A; git commit -qm first")
 	w.ok(layer.SyncTree(w.dir))
 	return w, edits
 }
@@ -34,9 +36,7 @@ func bigWorld(b *testing.B, n int) (w *world, edits []string) {
 // BenchmarkForkEditMerge compares a fork, ten edits and a merge with the same in a git worktree. Removing the
 // worktree is not counted. Run it with -benchtime 5x: each worktree is a whole copy.
 func BenchmarkForkEditMerge(b *testing.B) {
-	testenv.Need(b, "git")
 	small, smallEdits := bigWorld(b, 20_000)
-	small.commitAll()
 	large, largeEdits := bigWorld(b, 200_000)
 	round := 0
 	forks := func(w *world, edits []string) func(*testing.B) {
