@@ -15,7 +15,7 @@ func (b base) approves(v layer.Version) bool { return b.Approved != nil && b.App
 // needsApproval says what the user must agree to before changes merge, if anything.
 func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, error) {
 	var settings, deleted, reasons []string
-	guarded := f.guarded()
+	guarded, commanded := f.guarded(), map[string]layer.Version{}
 	for _, c := range changes {
 		if c.note.approves(c.ours) || c.base.Sum == "" && c.ours.Sum == "" && !c.note.Unknown {
 			continue
@@ -24,6 +24,9 @@ func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, err
 		name := strings.ToLower(c.name) + "/"
 		if slices.ContainsFunc(guarded, func(g string) bool { return strings.HasPrefix(name, g) || strings.HasPrefix(g, name) }) {
 			settings = append(settings, c.name)
+		}
+		if !c.ours.Exists() || c.ours.Sum != c.note.Written && c.ours.Sum != c.base.Sum {
+			commanded[c.name] = c.ours
 		}
 		// What only other forks have made is not the user's to lose.
 		if entry, _ := (layer.Stack{f.project.dir}).Find(c.name); !c.ours.Exists() && entry.Info != nil {
@@ -40,10 +43,8 @@ func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, err
 	if moved || slices.ContainsFunc(changes, func(c change) bool { return c.note.Moved }) {
 		reasons = append(reasons, "moved git's HEAD or stash, which may have reverted uncommitted work: "+some(paths(changes)))
 	}
-	if deleted, err = f.untracked(ctx, deleted); len(deleted) > 0 {
-		reasons = append(reasons, "deletes files that git cannot bring back: "+some(deleted))
-	}
-	return strings.Join(reasons, "; "), err
+	lost, err := f.losses(ctx, commanded, deleted)
+	return strings.Join(append(reasons, lost...), "; "), err
 }
 
 // guarded lists where Aetheel's settings are, by name and by where links lead, in lower case with a final slash.
@@ -58,16 +59,28 @@ func (f *Fork) guarded() []string {
 	return names
 }
 
-func (f *Fork) untracked(ctx context.Context, names []string) ([]string, error) {
-	if len(names) == 0 {
+// losses says which of the user's work in a repository would go, with no copy in git. commanded are the versions that
+// commands made, and deleted those of their names that remove something of the user's.
+func (f *Fork) losses(ctx context.Context, commanded map[string]layer.Version, deleted []string) (reasons []string, err error) {
+	if len(commanded) == 0 {
 		return nil, nil
 	}
 	r := repo.Find(ctx, f.project.dir)
 	if r == nil {
 		return nil, nil
 	}
+	reverted, err := r.Reverted(ctx, commanded)
+	if len(reverted) > 0 {
+		reasons = append(reasons, "throws away uncommitted changes: "+some(reverted))
+	}
+	if err != nil || len(deleted) == 0 {
+		return reasons, err
+	}
 	tracked, err := r.Tracked(ctx)
-	return slices.DeleteFunc(names, func(name string) bool { return tracked[name] }), err
+	if deleted = slices.DeleteFunc(deleted, func(name string) bool { return tracked[name] }); len(deleted) > 0 {
+		reasons = append(reasons, "deletes files that git cannot bring back: "+some(deleted))
+	}
+	return reasons, err
 }
 
 // movedHead reports whether the fork's commands have left HEAD or the stash elsewhere than its parent has them.

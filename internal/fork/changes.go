@@ -12,7 +12,6 @@ import (
 
 	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/fork/merge"
-	"github.com/aetheel/aetheel/internal/fork/repo"
 )
 
 // A change is one name that a fork has made differ from its base.
@@ -28,23 +27,20 @@ func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string,
 		return nil, nil, nil
 	}
 	view, names := f.view(), f.bases.Names()
-	entries, made, left := map[string]layer.Entry{}, map[string]bool{}, map[string]bool{}
+	entries, left := map[string]layer.Entry{}, map[string]bool{}
 	for _, name := range names {
 		entry, err := view.Find(name)
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return nil, nil, err
 		}
-		note, _ := f.bases.Get(name)
 		special := entry.Info != nil && entry.Info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
 		if special || layer.IsGit(name) || f.project.conceals(name) {
 			left[name] = entry.Info != nil
 			continue
 		}
-		if entries[name] = entry; entry.Info != nil && !note.Wanted {
-			made[name] = entry.IsDir()
-		}
+		entries[name] = entry
 	}
-	ignored, err := f.ignored(ctx, made)
+	ignored, err := f.byproducts(ctx, entries)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,17 +77,6 @@ func anyParent(name string, is func(string) bool) bool {
 		}
 	}
 	return false
-}
-
-func (f *Fork) ignored(ctx context.Context, names map[string]bool) (map[string]bool, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	r := repo.Find(ctx, f.project.dir)
-	if r == nil {
-		return nil, nil
-	}
-	return r.Ignored(ctx, f.view(), names)
 }
 
 func namesOf(changes []change) (names []string) {

@@ -58,7 +58,7 @@ func (f *Fork) snapshot(ctx context.Context) error {
 	}
 	snapshot := layer.Copy{Dir: f.path("layer", "snapshot")}
 	f.family.RLock()
-	err := snapshot.Refresh(ctx, f.destination(), f.project.hides)
+	err := f.project.copyTo(ctx, &snapshot, f.destination())
 	f.family.RUnlock()
 	if err == nil {
 		err = layer.SyncTree(snapshot.Dir)
@@ -112,7 +112,7 @@ func (f *Fork) commit(ctx context.Context, changes []change) error {
 		}
 		files[c.name], folders[c.name] = c, false
 	}
-	ignored, err := r.Ignored(ctx, f.view(), folders)
+	ignored, err := repo.Ignored(ctx, r, f.view(), folders)
 	if err != nil {
 		return err
 	}

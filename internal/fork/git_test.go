@@ -1,7 +1,9 @@
 package fork
 
 import (
+	"maps"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/aetheel/aetheel/actors"
@@ -118,6 +120,9 @@ func TestRiskyChangesNeedApprovalOnce(t *testing.T) {
 		"ln -s d .claude":                                       ".claude",
 		"git stash -q":                                          "stash",
 		"git checkout -qb other; echo x > a":                    "HEAD",
+		"git reset -q --hard":                                   "uncommitted changes: a",
+		"git checkout -q .":                                     "uncommitted changes: a",
+		"echo more >> a":                                        "",
 		"rm untracked":                                          "untracked",
 		"rm x.log":                                              "x.log",
 		"rm -r d; mkdir .claude; echo x > .claude/notes":        "",
@@ -167,4 +172,137 @@ func TestARepositoryThatIgnoresTheProjectDoesNotCount(t *testing.T) {
 		w.run(f, "mv a b")
 		equal(w, w.land(f), actors.Merge{Files: []string{"a", "b"}})
 	})
+}
+
+func TestOnlyACommandThatRevertsTheUsersWorkNeedsApproval(t *testing.T) {
+	for _, c := range []struct {
+		name, user, command string
+		asks                bool
+	}{
+		{"to the index", "echo staged > a; git add a; echo more >> a", "git checkout -q a", true},
+		{"a staged edit", "echo staged > a; git add a", "git reset -q --hard", true},
+		{"a staged new file", "echo new > n; git add n", "git reset -q --hard", true},
+		{"a deletion", "rm a", "git checkout -q a", true},
+		{"with other line ends", "echo more >> a", "git -c core.autocrlf=true checkout -q a", true},
+		{"its own edit", "", "echo x >> a; git checkout -q a; echo x > n", false},
+		{"line ends alone", "", `printf 'old\r\n' > a`, false},
+	} {
+		for _, enter := range []string{".", "sub"} {
+			t.Run(c.name, func(t *testing.T) {
+				w := newWorld(t, files{"a": "old\n", "sub/a": "old\n"})
+				w.commitAll()
+				w.dir = filepath.Join(w.dir, enter)
+				w.user(c.user)
+				later()
+				f := w.fork("task", nil)
+				w.run(f, c.command)
+				equal(w, strings.Contains(w.try(f).NeedsApproval, "uncommitted changes"), c.asks)
+			})
+		}
+	}
+	w := newWorld(t, files{"a": "old", "b": "old"})
+	w.commitAll()
+	w.save("a", "user")
+	lead := w.fork("lead", nil)
+	w.write(lead, "b", "lead")
+	f := w.fork("task", lead)
+	w.edit(f, "a", "user", "old")
+	w.run(f, "git checkout -q b")
+	w.land(f)
+	w.land(lead)
+	equal(w, w.project(), files{"a": "old", "b": "old"})
+}
+
+func TestIgnoredFilesMoveButAreNotRebuilt(t *testing.T) {
+	start := files{
+		".gitignore": "*.db\ndist/\nout/*\n", "web/a.js": "code", "web/local.db": "precious", "web/empty.db": "",
+		"dist/app-1.js": "app", "dist/old/x": "x", "dist/index.html": "app-1", "out/old": "old",
+	}
+	for command, want := range map[string]actors.Merge{
+		"mv web front; echo more >> front/local.db": {Files: strings.Fields("front/a.js front/empty.db front/local.db web/a.js web/empty.db web/local.db")},
+		"mv web/local.db other.db":                  {Files: []string{"other.db", "web/local.db"}},
+		"mv dist/app-1.js dist/app-2.js":            {Files: []string{"dist/app-1.js", "dist/app-2.js"}},
+		"mv web/a.js b.js; cp b.js dist/b.js":       {Files: []string{"b.js", "web/a.js"}, LeftOut: []string{"dist/b.js"}},
+		"rm out/*; echo new > out/new":              {LeftOut: []string{"out/new", "out/old"}},
+		"rm -r dist; mkdir dist; printf app > dist/app-2.js; echo app-2 > dist/index.html; echo x > web/a.js": {Files: []string{"web/a.js"}},
+	} {
+		bothWays(t, start, func(w *world) {
+			w.commitAll()
+			lead := w.fork("lead", nil)
+			f := w.fork("task", lead)
+			w.run(f, command)
+			shown := w.contents(f)
+			got, err := f.Merge(w.Context(), actors.MergeOptions{Approved: strings.HasPrefix(command, "mv")})
+			w.ok(err)
+			if equal(w, got.Files, want.Files); want.LeftOut != nil {
+				equal(w, got.LeftOut, want.LeftOut)
+			}
+			w.land(lead)
+			after := maps.Clone(start)
+			for _, name := range want.Files {
+				delete(after, name)
+				if text, ok := shown[name]; ok {
+					after[name] = text
+				}
+			}
+			equal(w, w.project(), after)
+		})
+	}
+}
+
+func TestIgnoreRulesHoldWithoutARepository(t *testing.T) {
+	bothWays(t, files{".gitignore": "__pycache__/\n"}, func(w *world) {
+		forks := map[string]actors.Fork{"a": w.fork("a", nil), "b": w.fork("b", nil)}
+		for name, f := range forks {
+			w.run(f, "mkdir __pycache__ .cache; echo '*' > .cache/.gitignore; echo "+name+" | tee __pycache__/m.pyc .cache/v "+name)
+		}
+		for name, f := range forks {
+			equal(w, w.land(f), actors.Merge{Files: []string{name}, LeftOut: []string{".cache", "__pycache__"}})
+		}
+	})
+}
+
+func TestGitStatusDoesNotFreezeTheIndex(t *testing.T) {
+	for _, enter := range []string{".", "sub"} {
+		bothWays(t, files{"a": "a", "sub/a": "a", ".env": "key", "sub/.env": "key"}, func(w *world) {
+			w.commitAll()
+			w.dir = filepath.Join(w.dir, enter)
+			const status = "git status -s -- . :!.env :!sub"
+			f := w.fork("task", nil)
+			w.run(f, "touch a; git status")
+			w.user("echo u > u; git add u; git commit -qm user")
+			equal(w, w.run(f, status), "")
+			w.run(f, "echo n > n; git add n")
+			equal(w, w.run(f, status), "A  n\n")
+		})
+	}
+}
+
+func TestGitSeesAnEditThatOnlyTheIndexsTimeGivesAway(t *testing.T) {
+	w := newWorld(t, files{"sub/a": "old\n", "other": "x"})
+	w.user("touch -t 200001010000 sub/a")
+	w.commitAll()
+	w.user("touch -r sub/a .git/index; echo new > sub/a; touch -r .git/index sub/a")
+	w.dir = filepath.Join(w.dir, "sub")
+	equal(w, w.run(w.fork("task", nil), "git -c core.checkStat=minimal -c core.trustCtime=false diff --name-only"), "sub/a\n")
+}
+
+func TestGitDoesNotMissHiddenFilesInACopy(t *testing.T) {
+	for _, c := range []struct{ enter, setup string }{
+		{".", "git init -q"}, {"sub", "git init -q"}, {".", "git init -q --object-format=sha256"}, {".", "git init -q; git config index.version 4"},
+	} {
+		long := "sub/" + strings.Repeat("n", 200)
+		bothWays(t, files{"a": "a", "sub/a": "a", long: "", ".env": "key", "sub/.env": "key", "sub/secrets/b": "key"}, func(w *world) {
+			w.user(c.setup + "; git add -A; git commit -qm first")
+			w.dir = filepath.Join(w.dir, c.enter)
+			strategy := config.CopyOnWrite
+			if w.overlay {
+				strategy = config.FullCopy
+			}
+			f := w.openSpec(w.spec("task", nil, strategy))
+			equal(w, w.run(f, "git diff; git fsck 2>&1 | grep -i index || true; echo x > a; git status -s"), " M a\n")
+			equal(w, w.run(f, "git add -A; git status -s"), "M  a\n")
+			equal(w, w.land(f).Files, []string{"a"})
+		})
+	}
 }

@@ -108,7 +108,7 @@ func (f *Fork) withGit(ctx context.Context, r *repo.Repo, view layer.Stack) (wit
 	}
 	remove = func() { _ = os.RemoveAll(scratch); release() }
 	dir := filepath.Join(scratch, "git")
-	if err := r.StandIn(ctx, dir); err != nil {
+	if err := r.StandIn(ctx, dir, f.project.conceals); err != nil {
 		remove()
 		return nil, nil, err
 	}
@@ -149,9 +149,19 @@ func (f *Fork) runLayered(ctx context.Context, view layer.Stack, mount actors.Mo
 	if err := f.unsettle(shown); err != nil {
 		return err
 	}
+	index := repo.ReadIndex(view[1:])
 	time.Sleep(time.Until(began.Add(tick)))
 	// Unmounting an overlay puts its upper folder on disk.
-	return errors.Join(run(mount), f.locked(f.settle))
+	return errors.Join(run(mount), f.locked(func() error { return errors.Join(f.settle(), f.dropIndex(index)) }))
+}
+
+// dropIndex removes the fork's index if git has only refreshed the one below, so that the user's later commits show.
+func (f *Fork) dropIndex(below repo.Index) error {
+	upper := f.view()[:1]
+	if !repo.ReadIndex(upper).Refreshes(below) || layer.IsOpaque(filepath.Join(upper[0], ".git")) {
+		return nil
+	}
+	return os.Remove(filepath.Join(upper[0], repo.IndexName))
 }
 
 // refresh brings the mirror up to date. It lies under prefix, so that git finds the top of its working tree.
@@ -167,7 +177,20 @@ func (f *Fork) refresh(ctx context.Context, view layer.Stack, prefix string) err
 			f.store.register(dir, f)
 		}
 	}
-	return f.mirror.Refresh(ctx, view, f.project.hides)
+	return f.project.copyTo(ctx, &f.mirror.Copy, view)
+}
+
+// copyTo makes a copy show view without the hidden files, and keeps git from missing them there.
+func (p *project) copyTo(ctx context.Context, to *layer.Copy, view layer.Stack) error {
+	if err := to.Refresh(ctx, view, p.hides); err != nil {
+		return err
+	}
+	r := repo.Find(ctx, p.dir)
+	if r == nil {
+		return nil
+	}
+	defer to.Disregard(repo.IndexName)
+	return r.Excuse(to.Dir, p.conceals)
 }
 
 func (f *Fork) runMirrored(view layer.Stack, mount actors.Mount, run func(actors.Mount) error) error {
@@ -179,7 +202,11 @@ func (f *Fork) runMirrored(view layer.Stack, mount actors.Mount, run func(actors
 	if err := f.unsettle(f.mirror.Files()); err != nil {
 		return err
 	}
+	index := repo.ReadIndex(layer.Stack{mount.Dir})
 	return errors.Join(run(mount), f.locked(func() error {
+		if repo.ReadIndex(layer.Stack{mount.Dir}).Refreshes(index) {
+			f.mirror.Disregard(repo.IndexName)
+		}
 		// Ancestors' layers may have come and gone, but a stand-in .git must stay under what git has deleted from it.
 		now := f.view()
 		if standIn := view[len(view)-2]; filepath.Base(standIn) == "git" {

@@ -148,6 +148,14 @@ func (c *Copy) Files() map[string]bool {
 	return files
 }
 
+// Disregard keeps what has been done to a file in the copy from being collected. It lasts until its source changes.
+func (c *Copy) Disregard(name string) {
+	entry, _ := Stack{c.Dir}.Find(name)
+	if was, ok := c.pairs[name]; ok && entry.Info != nil {
+		c.pairs[name] = pair{was.source, stampOf(entry.Info)}
+	}
+}
+
 // Collect writes to s what has changed in the copy since Refresh. One name that fails does not stop the others.
 func (c *Copy) Collect(s Stack, unsynced Unsynced) (failed error) {
 	here, edit := Stack{c.Dir}, s.Edit(unsynced)

@@ -77,65 +77,6 @@ func (r *Repo) Tracked(ctx context.Context) (map[string]bool, error) {
 	return tracked, err
 }
 
-// Ignored returns those of names that are untracked and ignored, going by the .gitignore files in view.
-// The names map to whether they are folders.
-func (r *Repo) Ignored(ctx context.Context, view layer.Stack, names map[string]bool) (map[string]bool, error) {
-	tree, err := os.MkdirTemp("", "aetheel-ignore-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(tree)
-	folders := map[string]bool{".": true}
-	var asked []string
-	for name, isDir := range names {
-		for parent := range layer.Parents(name) {
-			folders[parent] = true
-		}
-		// A leading "./" keeps a colon from being read as pathspec magic.
-		if name = "./" + path.Join(r.Prefix, name); isDir {
-			name += "/"
-		}
-		asked = append(asked, name)
-	}
-	for folder := range folders {
-		err = errors.Join(err, copyRules(view, folder, filepath.Join(tree, r.Prefix)))
-	}
-	for dir := r.Prefix; dir != "."; {
-		dir = path.Dir(dir)
-		err = errors.Join(err, copyRules(layer.Stack{r.root}, dir, tree))
-	}
-	if err != nil {
-		return nil, err
-	}
-	out, err := git(ctx, tree, r.gitDir, joinZ(asked), "check-ignore", "--no-index", "-z", "--stdin")
-	if exitCode(err) == 1 {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	tracked, err := r.Tracked(ctx)
-	ignored := map[string]bool{}
-	for _, name := range splitZ(out) {
-		if name = strings.TrimPrefix(path.Clean(name), r.Prefix+"/"); !tracked[name] {
-			ignored[name] = true
-		}
-	}
-	return ignored, err
-}
-
-func copyRules(view layer.Stack, folder, to string) error {
-	rules, err := view.Version(path.Join(folder, ".gitignore"))
-	if err != nil || !rules.IsFile() {
-		return err
-	}
-	text, err := rules.Bytes()
-	if err != nil {
-		return err
-	}
-	return writeFile(filepath.Join(to, folder, ".gitignore"), text)
-}
-
 func writeFile(file string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return err

@@ -38,8 +38,9 @@ func (r *Repo) Borrowed() []string {
 }
 
 // StandIn makes a .git in the empty folder dir, to lay over a project that is a linked worktree or a subfolder. It has
-// the repository's branches, HEAD and index, and borrows its objects. Files outside the project count as unchanged.
-func (r *Repo) StandIn(ctx context.Context, dir string) error {
+// the repository's branches, HEAD and index, and borrows its objects. Files outside the project count as unchanged,
+// and so do those in it that are hidden.
+func (r *Repo) StandIn(ctx context.Context, dir string, hidden func(name string) bool) error {
 	gitDir := filepath.Join(dir, ".git")
 	format, err := r.git(ctx, nil, "rev-parse", "--show-object-format")
 	if err != nil {
@@ -65,6 +66,16 @@ func (r *Repo) StandIn(ctx context.Context, dir string) error {
 		"config": fmt.Appendf(nil, "[core]\nrepositoryformatversion = 1\nworktree = %s\n[extensions]\nobjectformat = %s",
 			up, format),
 	}
+	return keepingTime(filepath.Join(r.gitDir, "index"), filepath.Join(gitDir, "index"), func() error {
+		if err := r.fill(gitDir, files); err != nil {
+			return err
+		}
+		return r.skip(ctx, dir, hidden)
+	})
+}
+
+// fill writes files to gitDir, with those that it takes from the repository as they are.
+func (r *Repo) fill(gitDir string, files map[string][]byte) (err error) {
 	sources := map[string]string{"index": r.gitDir, "shallow": r.common, "info/exclude": r.common}
 	split, _ := fs.Glob(os.DirFS(r.gitDir), "sharedindex.*")
 	for _, name := range split {
@@ -80,20 +91,21 @@ func (r *Repo) StandIn(ctx context.Context, dir string) error {
 	for name, content := range files {
 		err = errors.Join(err, writeFile(filepath.Join(gitDir, name), content))
 	}
-	if err != nil || r.Prefix == "." {
-		return err
-	}
-	// No command has had this .git yet.
-	outside, err := git(ctx, dir, gitDir, nil, "ls-files", "-z", "-t", "--", ":(exclude,literal)"+r.Prefix)
-	if err != nil {
-		return err
-	}
-	var merged []string
-	for _, entry := range splitZ(outside) {
-		if name, ok := strings.CutPrefix(entry, "H "); ok {
-			merged = append(merged, name)
+	return err
+}
+
+// skip is [Repo.Excuse] for a .git that no command has had yet, so that git can do it, on any kind of index.
+func (r *Repo) skip(ctx context.Context, dir string, hidden func(name string) bool) error {
+	gitDir := filepath.Join(dir, ".git")
+	all, err := git(ctx, dir, gitDir, nil, "ls-files", "-z", "-t")
+	var names []string
+	for _, entry := range splitZ(all) {
+		if name, merged := strings.CutPrefix(entry, "H "); merged && r.absent(name, hidden) {
+			names = append(names, name)
 		}
 	}
-	_, err = git(ctx, dir, gitDir, joinZ(merged), "update-index", "--skip-worktree", "-z", "--stdin")
+	if err == nil && len(names) > 0 {
+		_, err = git(ctx, dir, gitDir, joinZ(names), "update-index", "--skip-worktree", "-z", "--stdin")
+	}
 	return err
 }
