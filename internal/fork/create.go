@@ -159,13 +159,14 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 	}
 	moved, err := old.movedHead(ctx)
 	if err == nil {
-		err = f.makeLayer()
+		err = inOrder(f.makeLayer, func() error { return f.inherit(old) })
 	}
 	if err != nil {
 		return err
 	}
-	plan := merge.NewPlan(f.view())
+	plan, ours := merge.NewPlan(f.view()), map[string]layer.Version{}
 	for _, c := range changes {
+		ours[c.name] = c.ours
 		marked, err := c.marked()
 		theirs, other := f.view().Version(c.name)
 		if err := errors.Join(err, other); err != nil {
@@ -203,6 +204,7 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 		}
 		was, _ := old.bases.Get(step.Name)
 		note.Wanted, note.Written, note.Moved, note.Approved = true, was.Written, was.Moved || moved, was.Approved
+		note.Unseen = was.Unseen || !step.New.Same(ours[step.Name])
 		f.bases.Set(step.Name, note)
 		delete(stranded, step.Name)
 	}

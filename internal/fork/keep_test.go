@@ -112,6 +112,23 @@ func TestContinuingRebasesAndMarkersDoNotLand(t *testing.T) {
 	equal(w, w.land(w.continued("last", "newer")), actors.Merge{})
 }
 
+func TestAContinuedTaskDoesNotWriteOverWhatCameMeanwhile(t *testing.T) {
+	w := newWorld(t, files{"edited": lines, "read": lines})
+	old := w.fork("old", nil)
+	w.edit(old, "edited", "one", "task")
+	w.read(old, "read")
+	w.dissolve(old, "timed_out")
+	w.user("sed -i s/three/user/ edited read")
+	later()
+	f := w.continued("new", "old")
+	for name := range w.project() {
+		w.write(f, name, edited("one", "task", "two", "more"))
+	}
+	w.land(f)
+	want := edited("one", "task", "two", "more", "three", "user")
+	equal(w, w.project(), files{"edited": want, "read": want})
+}
+
 func TestContinuingKeepsAVersionThatCannotBeCarriedOver(t *testing.T) {
 	w := newWorld(t, files{"bin": "\x00old"})
 	old := w.fork("old", nil)

@@ -125,6 +125,19 @@ func (f *Fork) claim() error {
 	return f.write()
 }
 
+// inherit takes over what the agent saw in the fork that this one continues.
+func (f *Fork) inherit(old *Fork) error {
+	for _, name := range old.seen.Names() {
+		last, _ := old.seen.Get(name)
+		stored, err := f.seen.Store(old.seen.Fetch(last.Stored))
+		if err != nil && !errors.Is(err, layer.ErrChanged) {
+			return err
+		}
+		f.seen.Set(name, sight{Stored: stored, Unknown: last.Unknown || err != nil})
+	}
+	return f.seen.Flush(layer.Unsynced{})
+}
+
 // handDown tells the forks that look through this one what they saw under names, before that changes. The fork that
 // brings the change needs no telling.
 func (f *Fork) handDown(names []string, bringer *Fork) error {
