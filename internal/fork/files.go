@@ -24,8 +24,10 @@ func (f *Fork) resolve(name string) (string, layer.Entry, error) {
 		return "", layer.Entry{}, fs.ErrInvalid
 	}
 	f.begin()
-	return f.view().Resolve(name, f.project.dir, func(name string) error {
-		if f.project.hides(name) {
+	// The rules on git's own files go by name, so a link must not give them another.
+	inGit := layer.IsGit(name)
+	return f.view().Resolve(name, f.project.dir, func(step string) error {
+		if f.project.hides(step) || !inGit && layer.IsGit(step) {
 			return errHidden
 		}
 		return nil

@@ -84,7 +84,7 @@ func (s *Sandbox) try(b bubblewrap, v view) error {
 	return nil
 }
 
-func (s *Sandbox) confined(ctx context.Context, b bubblewrap, env actors.Env, m actors.Mount) (launch, error) {
+func (s *Sandbox) confined(b bubblewrap, env actors.Env, m actors.Mount) (launch, error) {
 	v, err := s.view(b, env, m)
 	if err != nil {
 		return launch{}, err
@@ -94,13 +94,7 @@ func (s *Sandbox) confined(ctx context.Context, b bubblewrap, env actors.Env, m 
 		options = append(options, "--share-net")
 	}
 	// The variables are inherited, since arguments can be read by every user of the machine.
-	l := launch{wrapper: b.wrapper(v, options...), dir: "/", env: s.confinedEnvironment(env, m)}
-	if layersOf(m)[0] == env.Project {
-		return l, nil
-	}
-	prelude, err := s.excuseAbsent(ctx, &v, l)
-	l.wrapper = append(b.wrapper(v, options...), prelude...)
-	return l, err
+	return launch{wrapper: b.wrapper(v, options...), dir: "/", env: s.confinedEnvironment(env, m)}, nil
 }
 
 func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, error) {

@@ -1,12 +1,10 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"path"
 	"strings"
-	"time"
 )
 
 // gitConfigFile is read by git in place of the machine's settings.
@@ -41,29 +39,4 @@ func attributePattern(base string) string {
 		}
 		return r
 	}, base)
-}
-
-// excuse marks the absent files as left out on purpose, in a copy of the index if that is read-only.
-const excuse = `{ index=$(git rev-parse --git-path index)
-[ -w "$index" ] || { cp -p "$index" /tmp/.git-index && export GIT_INDEX_FILE=/tmp/.git-index; }
-git update-index --skip-worktree -z --stdin; } <` + ownDir + `/absent >/dev/null 2>&1
-exec "$@"`
-
-// excuseAbsent is for a fork that is a copy, which lacks the hidden files. Git would take the tracked ones for deleted,
-// and print them in every diff.
-func (s *Sandbox) excuseAbsent(ctx context.Context, v *view, l launch) (prelude []string, err error) {
-	var deleted strings.Builder
-	if _, err := l.run(ctx, Command{Line: "git ls-files -z --deleted 2>/dev/null", Timeout: time.Minute, Output: &deleted}); err != nil {
-		return nil, fmt.Errorf("list the deleted files: %w", err)
-	}
-	var absent []byte
-	for name := range strings.SplitSeq(deleted.String(), "\x00") {
-		if name != "" && s.policy.Hidden(name) {
-			absent = append(append(absent, name...), 0)
-		}
-	}
-	if len(absent) == 0 {
-		return nil, nil
-	}
-	return []string{"/bin/sh", "-c", excuse, "sh"}, s.show(v, ownDir+"/absent", absent, 0o444)
 }

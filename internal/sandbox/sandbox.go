@@ -71,7 +71,7 @@ func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status in
 			return 0, fmt.Errorf(`the sandbox's kind is "bubblewrap", but %w; set [sandbox] kind = "auto" to be asked about each command instead`, err)
 		}
 		overlay = b.overlay
-		prepare = func(env actors.Env, m actors.Mount) (launch, error) { return s.confined(ctx, b, env, m) }
+		prepare = func(env actors.Env, m actors.Mount) (launch, error) { return s.confined(b, env, m) }
 	}
 	err = env.Files.Mount(ctx, overlay, func(m actors.Mount) error {
 		m, remove, err := s.cleanGit(m, env.Project, overlay)
