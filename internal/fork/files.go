@@ -27,8 +27,11 @@ func (f *Fork) resolve(name string) (string, layer.Entry, error) {
 	// The rules on git's own files go by name, so a link must not give them another.
 	inGit := layer.IsGit(name)
 	return f.view().Resolve(name, f.project.dir, func(step string) error {
-		if f.project.hides(step) || !inGit && layer.IsGit(step) {
+		switch {
+		case f.project.hides(step):
 			return errHidden
+		case !inGit && layer.IsGit(step):
+			return errGit
 		}
 		return nil
 	})
