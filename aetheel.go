@@ -96,6 +96,7 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 		return nil, err
 	}
 	rt := &Runtime{Forks: fork.New(cfg.Home, policy.Hidden), store: store, models: model.New(cfg), servers: mcp.New(cfg, o.log)}
+	rt.Forks.Guarded = policy.Guarded
 	o.Models, o.Forks, o.Permits = rt.models, rt.Forks, policy
 	o.Tools = slices.Concat(o.Tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))
 	o.Sources = []actors.ToolSource{rt.servers.Tools}

@@ -3,9 +3,12 @@ package aetheel_test
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 
 	"go.uber.org/goleak"
 
@@ -69,6 +72,32 @@ func TestDefaultsReachNeitherHomeNorKeys(t *testing.T) {
 	cfg.Home = t.TempDir()
 	if _, err := start(t, cfg).Check(&config.Definition{}); !errors.Is(err, config.ErrNoModel) {
 		t.Errorf("looking for a model gave %v", err)
+	}
+}
+
+func TestFileToolsCannotReachGitsCredentials(t *testing.T) {
+	model, project := aetheeltest.NewServer(), t.TempDir()
+	defer model.Close()
+	guarded := []string{".git/config", "a/.GIT/modules/b/config", ".git/worktrees/a/config.worktree", ".git/logs/refs/heads/main", ".git/FETCH_HEAD"}
+	files := fstest.MapFS{".git/refs/heads/config": {Data: []byte("a-branch")}, "git": {Mode: fs.ModeSymlink, Data: []byte(".git")}}
+	for _, name := range guarded {
+		files[name] = &fstest.MapFile{Data: []byte("a-token")}
+	}
+	if err := os.CopyFS(project, files); err != nil {
+		t.Fatal(err)
+	}
+	reply := aetheeltest.Use("Grep", aetheeltest.Args{"pattern": "a-", "path": ".git"})
+	for _, name := range append(guarded, "git/config", strings.Repeat("./", 3000)+".git/config", project+"/.git/config") {
+		reply.Calls = append(reply.Calls, aetheeltest.Call{Name: "Read", Args: aetheeltest.Args{"file_path": name}})
+	}
+	model.On("", reply, aetheeltest.Echo)
+	for allow, want := range map[string]int{"Read(**)": 0, "Read(.git/FETCH_HEAD)": 2} {
+		cfg := model.Config(t.TempDir(), project)
+		cfg.Tools.Allow = []string{allow}
+		result, err := start(t, cfg).Run(t.Context(), aetheel.Prompt{Text: "look"})
+		if err != nil || strings.Count(result.Text, "a-token") != want || !strings.Contains(result.Text, "a-branch") {
+			t.Errorf("with %s: %.2000s, %v", allow, result.Text, err)
+		}
 	}
 }
 

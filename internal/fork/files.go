@@ -14,8 +14,9 @@ import (
 )
 
 var (
-	errHidden = fmt.Errorf("hidden from tools: %w", fs.ErrPermission)
-	errFolder = errors.New("is a folder")
+	errHidden  = fmt.Errorf("hidden from tools: %w", fs.ErrPermission)
+	errGuarded = fmt.Errorf("git may keep credentials here, so use a git command instead: %w", fs.ErrPermission)
+	errFolder  = errors.New("is a folder")
 )
 
 // resolve follows the links in a name that a tool gave.
@@ -24,14 +25,12 @@ func (f *Fork) resolve(name string) (string, layer.Entry, error) {
 		return "", layer.Entry{}, fs.ErrInvalid
 	}
 	f.begin()
-	// The rules on git's own files go by name, so a link must not give them another.
-	inGit := layer.IsGit(name)
 	return f.view().Resolve(name, f.project.dir, func(step string) error {
 		switch {
 		case f.project.hides(step):
 			return errHidden
-		case !inGit && layer.IsGit(step):
-			return errGit
+		case f.store.Guarded(step):
+			return errGuarded
 		}
 		return nil
 	})
@@ -84,7 +83,7 @@ func (f *Fork) Open(name string) (file fs.File, err error) {
 
 // openPlain returns nil unless [layer.Stack.OpenPlain] can serve a name that tools may see.
 func (f *Fork) openPlain(name string) (file *os.File) {
-	if !fs.ValidPath(name) || f.project.conceals(name) {
+	if !fs.ValidPath(name) || f.project.conceals(name) || f.store.Guarded(name) {
 		return nil
 	}
 	_ = f.look(context.Background(), func() error {

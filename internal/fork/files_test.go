@@ -113,17 +113,6 @@ func TestHiddenFilesStayHiddenAndUnchanged(t *testing.T) {
 	})
 }
 
-func TestLinksDoNotLeadIntoGit(t *testing.T) {
-	bothWays(t, files{".git/config": "token", "a": "a"}, func(w *world) {
-		f := w.fork("task", nil)
-		w.run(f, "ln -s .git/config link; ln -s .git folder")
-		for _, name := range []string{"link", "folder/config"} {
-			_, err := f.Open(name)
-			equal(w, errors.Is(err, fs.ErrPermission), true)
-		}
-	})
-}
-
 func TestHomeInsideTheProjectIsHidden(t *testing.T) {
 	bothWays(t, files{"a": "a", "state/token": "key"}, func(w *world) {
 		w.home = filepath.Join(w.dir, "state")

@@ -44,6 +44,9 @@ var (
 
 // A Store holds the forks of one home. Several processes may each have one on the same home.
 type Store struct {
+	// Guarded names the files that tools may not open though commands need them. Set it before the first fork.
+	Guarded func(name string) bool
+
 	home   string
 	hidden func(name string) bool
 	// realHome has its links resolved, to compare with projects.
@@ -68,7 +71,8 @@ func New(home string, hidden func(name string) bool) *Store {
 	}
 	home, _ = filepath.Abs(home)
 	return &Store{
-		home: home, hidden: hidden, realHome: sync.OnceValue(func() string { return realPath(home) }),
+		Guarded: func(string) bool { return false },
+		home:    home, hidden: hidden, realHome: sync.OnceValue(func() string { return realPath(home) }),
 		patience: 2 * time.Second, checkpoint: func() {}, open: map[string]*Fork{},
 	}
 }

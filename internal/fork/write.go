@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	errGit    = fmt.Errorf("file tools may neither write under .git nor follow a link into it: %w", fs.ErrPermission)
+	errGit    = fmt.Errorf("file tools may not write under .git: %w", fs.ErrPermission)
 	errUnseen = errors.New("this file has changed since you saw it: read it again, all of it, before you replace it")
 )
 

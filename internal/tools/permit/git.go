@@ -2,7 +2,6 @@ package permit
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -17,13 +16,4 @@ func (p *Policy) Guarded(name string) bool {
 	settings := (base == "config" || strings.HasPrefix(base, "config.")) && !hasFolder(dir, "refs")
 	reflog := strings.HasSuffix(lower, "/logs/head") || strings.Contains(dir, "/logs/refs/")
 	return (settings || reflog || base == "fetch_head") && !p.revealed(name)
-}
-
-// opensGuarded reports whether a file tool's call might show what is in a guarded file.
-func (p *Policy) opensGuarded(acts []act) bool {
-	return slices.ContainsFunc(acts, func(a act) bool {
-		// A search enters .git only if it starts there.
-		searchesGit := a.tree && hasFolder(strings.ToLower(a.name), ".git") && !p.revealed(a.name)
-		return a.unreadable || searchesGit || p.Guarded(a.name)
-	})
 }

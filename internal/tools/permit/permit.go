@@ -49,8 +49,7 @@ func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) act
 	tool := canonical(call.Name)
 	deny, approve, only := p.denials(tool, rules), p.approve.restricting(tool), p.only(tool, rules)
 	confined := rules.Only != nil && !only.whole()
-	opens := takesPath(tool) && tool != "glob"
-	if len(deny) == 0 && len(approve) == 0 && !confined && !opens && risk == "" {
+	if len(deny) == 0 && len(approve) == 0 && !confined && risk == "" {
 		return actors.Ruling{}
 	}
 
@@ -63,9 +62,6 @@ func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) act
 		return actors.Ruling{Denied: call.Name + " is not among this agent's tools"}
 	case confined && slices.ContainsFunc(acts, func(a act) bool { return !only.cover(a) }):
 		return actors.Ruling{Denied: fmt.Sprintf("this agent may use %s only as %s, in every part of a call", call.Name, only)}
-	case opens && p.opensGuarded(acts):
-		return actors.Ruling{Denied: "git's settings and logs may hold credentials, so file tools open them only if [tools] allow " +
-			"names the file; use a git command instead"}
 	}
 
 	granted := p.parse(rules.Granted).permitting(tool)

@@ -68,7 +68,7 @@ func TestRulings(t *testing.T) {
 	}
 	alias := filepath.Join(t.TempDir(), "alias")
 	for _, err := range []error{
-		os.Symlink(project+"/secrets", alias), os.Mkdir(project+"/.git", 0o700), os.Symlink(".git", project+"/git"),
+		os.Symlink(project+"/secrets", alias),
 		os.Mkdir(project+"/secrets", 0o700), os.Mkdir(project+"/docs", 0o700), os.Symlink("../secrets", project+"/docs/link"),
 	} {
 		if err != nil {
@@ -129,17 +129,6 @@ func TestRulings(t *testing.T) {
 		{"leaving a permitted folder", tools{}, rules{Only: docs}, "", file("Edit", "docs/../a"), deny},
 		{"leaving it by a link", tools{}, rules{Only: docs}, "", file("Edit", "docs/link/a"), deny},
 
-		{"git's config", tools{}, rules{}, "", file("Read", ".git/config"), deny},
-		{"git's config, with a stray argument", tools{}, rules{}, "", agent.ToolCall{Name: "Read", Args: `{"url":1,"file_path":".git/config"}`}, deny},
-		{"git's config by a long path", tools{}, rules{}, "", file("Read", strings.Repeat("./", 3000)+".git/config"), deny},
-		{"git's config by a link", tools{}, rules{}, "", file("Read", "git/config"), deny},
-		{"a submodule's config", tools{Allow: entries{"Read", "Read(**)"}}, rules{}, "", file("Edit", "a/.GIT/modules/b/config"), deny},
-		{"a worktree's config", tools{}, rules{}, "", file("Read", project+"/.git/worktrees/a/config.worktree"), deny},
-		{"the reflog", tools{}, rules{}, "", file("Read", ".git/logs/refs/heads/main"), deny},
-		{"the last fetch", tools{}, rules{}, "", file("Read", ".git/FETCH_HEAD"), deny},
-		{"grep in .git", tools{}, rules{}, "", call("Grep", "path", ".git"), deny},
-		{"git's config by name", tools{Allow: entries{"Read(.git/config)"}}, rules{}, "", call("Grep", "path", ".git/config"), run},
-		{"git's other files", tools{}, rules{}, "", file("Read", ".git/refs/heads/config"), run},
 		{"no path, for the tool to explain", tools{}, rules{}, "", call("Read"), run},
 
 		{"domain", tools{Deny: site}, rules{}, "", fetch("https://me@WWW.Example.com.:8/a"), deny},
