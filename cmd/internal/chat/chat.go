@@ -109,15 +109,17 @@ func (t *talk) end() (farewell []string) {
 // enter acts on a line. A request that it starts goes on in the background.
 func (t *talk) enter(ctx context.Context, line string) {
 	word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-	if i := slices.IndexFunc(ownCommands(), func(c ownCommand) bool { return strings.EqualFold(word, "/"+c.Name) }); i >= 0 {
-		t.report(ownCommands()[i].run(t, ctx, strings.TrimSpace(rest)))
-	} else if c, args, ok := t.session.Recognize(line); ok && t.piped && !c.Reports {
+	own := slices.IndexFunc(ownCommands(), func(c ownCommand) bool { return strings.EqualFold(word, "/"+c.Name) })
+	switch c, args, shared := t.session.Recognize(line); {
+	case own >= 0:
+		t.report(ownCommands()[own].run(t, ctx, strings.TrimSpace(rest)))
+	case shared && t.piped && !c.Reports:
 		t.report(fmt.Errorf("%s runs only when typed, not from piped input: use aetheel %[1]s", c.Name))
-	} else if ok {
+	case shared:
 		t.report(t.call(ctx, c, args))
-	} else if isCommand(line) {
+	case isCommand(line):
 		t.report(fmt.Errorf("there is no command %s: see /help", show.Gist(line, 40)))
-	} else if word != "" {
+	case word != "":
 		t.report(t.start(ctx, false, func() (actors.Ticket, error) {
 			s := t.session
 			return s.Runtime.Send(ctx, actors.Prompt{Conversation: s.Conversation, Text: line, Origin: "terminal", Choices: s.Choices})
