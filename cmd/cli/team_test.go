@@ -146,7 +146,7 @@ func TestPatternsAndIntegrations(t *testing.T) {
 			for _, killed := range []bool{false, true} {
 				d := newDesk(t)
 				d.agent("writer", "tools: [Read, Write]")
-				d.agent("editor", "tools: [Read, Write, Glob]")
+				d.agent("editor", "tools: [Read, Write, Glob]\nmax_turns: 900")
 				var allowed atomic.Int32 // later calls hang
 				if allowed.Store(1000); killed {
 					allowed.Store(int32(min(calls/2, 4)))
