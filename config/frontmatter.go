@@ -1,10 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/goccy/go-yaml"
 )
@@ -81,7 +83,21 @@ func splitFrontmatter(text string) ([]field, string, error) {
 		return nil, "", errors.New("the frontmatter is larger than the limit of 64 KiB")
 	}
 	fields, err := splitFields(block, open+2)
-	return fields, strings.TrimSpace(body), err
+	return fields, strings.TrimSpace(body), cmp.Or(err, closedEarly(lines[open+size+2:], open+size+3))
+}
+
+// closedEarly finds an access key among settings that go on after the closing line.
+func closedEarly(body []string, first int) error {
+	for i, line := range body {
+		key, _, isKey := keyOf(line)
+		if !isKey || !slices.Contains(usualKeys, key) {
+			break
+		}
+		if slices.Contains(accessKeys, key) {
+			return fmt.Errorf("line %d sets %s after the frontmatter's closing --- line", first+i, key)
+		}
+	}
+	return nil
 }
 
 func splitFields(lines []string, first int) ([]field, error) {
@@ -108,16 +124,18 @@ func splitFields(lines []string, first int) ([]field, error) {
 				key = "tools"
 			}
 			if slices.Contains(accessKeys, key) {
-				astray = append(astray, field{key: key, line: first + i})
+				astray = append(astray, field{key, first + i, line})
 			}
 			if len(fields) > 0 {
 				fields[len(fields)-1].text += "\n" + strings.TrimRight(line, " \t")
 			}
 		}
 	}
+	valid := sync.OnceValue(func() bool { return isYAML(lines) })
 	for _, stray := range astray {
 		// It is only text if the key is also in its place, or if strict YAML nests it in another.
-		if !slices.ContainsFunc(fields, func(f field) bool { return f.key == stray.key }) && !isYAML(lines) {
+		inPlace := slices.ContainsFunc(fields, func(f field) bool { return f.key == stray.key })
+		if nested := strings.HasPrefix(stray.text, " ") && valid(); !inPlace && !nested {
 			return fields, fmt.Errorf("line %d seems to set %s: write it as key: value, at the start of a line", stray.line, stray.key)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,7 @@ func TestToolsAreThoseThatTheAuthorWrote(t *testing.T) {
 		"description: a\n  tools: Read":                                                    skipped,
 		"description: a\ntools = Read":                                                     skipped,
 		"description: a\ntools Read":                                                       skipped,
+		"---\nname: a\ntools: Read":                                                        skipped,
 		"toools: Read":                                                                     skipped,
 		"disalowedTools: Bash":                                                             skipped,
 		"todos: 3":                                                                         all,
@@ -90,7 +92,8 @@ func TestRestrictionsOnlyEverTakeAway(t *testing.T) {
 // Damage to the other lines may lose a file, but never gives it more tools.
 func TestDamageNeverWidensAccess(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		noise := rapid.StringOfN(rapid.SampledFrom([]rune("-:#[]{}\"'>|&* \t\nab")), 0, 8, -1)
+		noise := rapid.StringOfN(rapid.SampledFrom([]rune("-:#[]{}\"'>|&* \t\nab")), 0, 8, -1).
+			Filter(func(s string) bool { return !strings.Contains(s, "---") }) // past a closing line, all is body
 		text := fmt.Sprintf("%s---\nname: a%s\ndescription: %s\n%stools: Read\n%s---\nBody", noise.Draw(t, "a"), noise.Draw(t, "b"), noise.Draw(t, "c"),
 			rapid.SampledFrom([]string{"", " ", "\t", "- "}).Draw(t, "indent"), noise.Draw(t, "d"))
 		if d, err := parseDefinition("a", text); err == nil && d.Tools == nil && !nestedInValidYAML(text) {
@@ -101,7 +104,7 @@ func TestDamageNeverWidensAccess(t *testing.T) {
 
 func nestedInValidYAML(text string) bool {
 	_, front, _ := strings.Cut(text, "---\nname")
-	front, _, _ = strings.Cut("name"+front, "\n---")
+	front = regexp.MustCompile(`\n\s*---`).Split("name"+front, 2)[0]
 	var keys map[string]any
 	return yaml.Unmarshal([]byte(strings.ReplaceAll(front, "\t", "  ")), &keys) == nil && keys["tools"] == nil
 }
