@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -153,13 +154,23 @@ func sameSettings(a, b *Config) bool {
 	return reflect.DeepEqual(bare(*a), bare(*b))
 }
 
-func TestSampleFileShowsTheDefaults(t *testing.T) {
-	src := source(t, "", "")
-	src.File = filepath.Join("..", FileName)
-	c := load(t, src)
+func TestSampleFileShowsTheDefaultsAndSetsNothing(t *testing.T) {
+	sample, err := readText(filepath.Join("..", FileName))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := load(t, source(t, regexp.MustCompile(`(?m)^#(\w)`).ReplaceAllString(sample, "$1"), ""))
+	if c.Model.Fallback == nil {
+		t.Error("the defaults were not read")
+	}
 	c.Model.Fallback, c.Sandbox.Mounts, c.Sandbox.Env = nil, nil, nil
 	if !sameSettings(c, Default()) {
 		t.Errorf("got  %+v\nwant %+v", c, Default())
+	}
+	// It is this project's own file too, so it must leave the home's settings alone.
+	const home = "model.default = \"a/b\"\nsubagents.max_turns = 7\nbudget.daily_usd = 1"
+	if c = load(t, source(t, home, sample)); !sameSettings(c, load(t, source(t, home, ""))) || len(c.Withheld) > 0 {
+		t.Errorf("under it, the home's settings became %+v", c)
 	}
 }
 
