@@ -97,6 +97,9 @@ func (r *Runtime) MergeBranch(ctx context.Context, name string) (Ticket, error) 
 	if target, err = r.find(ctx, l.source); err != nil {
 		return Ticket{}, err
 	}
+	if r.describe(target).State == Stopped {
+		return Ticket{}, misuse("%s has stopped work, which would go on: resume or cancel it first", target.Name)
+	}
 	talk, _, err := r.talk(ctx, branch.ID, 0, l.seq, true)
 	if err != nil {
 		return Ticket{}, err

@@ -164,9 +164,10 @@ func (c *conversation) say(t *task, text string) {
 	c.answerQuestions(t, text, t.read)
 }
 
+// answerQuestions also serves those whose asker has stopped waiting, who gets the answer as a message.
 func (c *conversation) answerQuestions(t *task, text string, askedBefore int64) {
 	for _, w := range slices.Clone(t.waiters) {
-		if w.ask && !w.closed && w.seq < askedBefore {
+		if w.ask && w.owner.working() && w.seq < askedBefore {
 			c.deliver(t, w.owner, agent.Heard{Genre: agent.Answer, Text: text, From: t.Task, Agent: t.Agent, Call: w.call, Hops: t.hops})
 		}
 	}

@@ -149,3 +149,38 @@ func TestLateMessageIsReadAndTheReportKept(t *testing.T) {
 	close(gate)
 	w.has(w.answer(ticket), "the full report\n\nyou are welcome")
 }
+
+func TestStepThatALateMessageCausesCannotFailTheTask(t *testing.T) {
+	w, gate := newWorld(t), make(chan struct{})
+	w.model.On("job", use("Delegate", args{"agent": "coding", "task": "write", "background": true}), script.Func(func(script.Request) script.Reply {
+		_ = w.model.Await(w.ctx, "write", 2)
+		return send("coding", "by the way")
+	}), use("Join", nil), script.Echo)
+	w.model.On("write", writeFile("a.txt", "a"), after(gate, script.Say("the full report")), script.Fail(400, "no"))
+	ticket := w.send("job")
+	w.await("job", 3)
+	close(gate)
+	w.has(w.answer(ticket), "done] Merged: a.txt.\nthe full report")
+}
+
+func TestAnswerArrivesAfterItsWaitWasInterrupted(t *testing.T) {
+	w, gate := newWorld(t), make(chan struct{})
+	w.agent("expert", "")
+	w.model.On("job", together(use("Delegate", args{"agent": "expert", "task": "work", "background": true}), ask("expert", "port?")), parrot)
+	w.model.On("work", after(gate, script.Say("8443")), script.Say("the report"))
+	ticket := w.send("job")
+	w.await("work", 1)
+	w.run("any news?")
+	close(gate)
+	w.has(w.answer(ticket), "answers]\n8443")
+}
+
+func TestDirectTaskAnswersThoughTheLeadSpeaksLast(t *testing.T) {
+	w, gate := newWorld(t), make(chan struct{})
+	w.model.On("[Message from", after(gate, script.Say("lead-ack")))
+	w.model.On("dig", send("lead", "fyi"), script.Say("the finding"))
+	ticket := w.send("@research dig")
+	awaitEvent[actors.TaskEnded](w, 1)
+	close(gate)
+	w.has(w.answer(ticket), "the finding")
+}

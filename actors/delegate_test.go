@@ -173,6 +173,13 @@ func TestLoopGuardAndTurnLimit(t *testing.T) {
 	w.calls("wander", 3)
 }
 
+func TestRepeatedTagTripsTheLoopGuard(t *testing.T) {
+	w := newWorld(t)
+	w.model.On("", script.Say("[ACTION:delegate|nobody|x]"))
+	w.has(w.wait(w.send("job")).Error, "repeat_limit")
+	w.calls("", 5)
+}
+
 func TestLeadInALoopStopsTheRequest(t *testing.T) {
 	w := newWorld(t)
 	w.model.On("", use("Glob", args{"pattern": "*"}))

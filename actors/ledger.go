@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -58,6 +59,7 @@ type task struct {
 	hops    int
 
 	said, doing string
+	complete    string // a report that stands whatever becomes of the steps that a late message caused
 	trouble     string // why its model call is being retried
 	asking      bool
 	responses   map[int]Response
@@ -134,6 +136,11 @@ func (l *ledger) applyToTask(t *task, e entry) {
 	switch event := e.event.(type) {
 	case agent.Think:
 		t.began, t.doing = cmp.Or(t.began, e.time), ""
+		if event.Keep {
+			t.complete = strings.TrimSpace(t.complete + "\n\n" + t.said)
+		}
+	case agent.Began: // its files may now be half changed
+		t.said, t.complete = cmp.Or(t.complete, t.said), ""
 	case agent.Use:
 		t.began, t.doing = cmp.Or(t.began, e.time), event.Name
 	case agent.Replied:

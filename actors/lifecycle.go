@@ -86,6 +86,9 @@ func (c *conversation) finish(t *task, e agent.Finish) {
 	if t.ended != nil || t.finish != nil {
 		return
 	}
+	if t.complete != "" && (e.Status == agent.Failed || e.Status == agent.TimedOut) {
+		e = agent.Finish{Status: agent.Done, Text: t.complete}
+	}
 	if e.Text == "" && e.Status != agent.Done && !t.isLead() {
 		e.Text = t.said
 	}

@@ -132,7 +132,7 @@ func (l *ledger) applyToTurn(r *request, e entry) {
 		l.unread = slices.DeleteFunc(l.unread, func(m mail) bool { return m.request == r })
 	case agent.Say:
 		for _, r := range l.open {
-			if r.inTurn {
+			if r.inTurn && r.tally.Status == "" { // otherwise a task of the user's own has answered
 				r.tally.Text = event.Text
 			}
 		}

@@ -105,7 +105,7 @@ func leadingVerbs() []*offer {
 		verbOffer("Delegate", "Give a task to a subagent and get its report. It sees nothing of your conversation, so say all it needs. Calls in one reply run in parallel.",
 			`"task":{"type":"string"},"agent":{"type":"string"},`+
 				`"background":{"type":"boolean","description":"Return the task's id now; the report comes later as a message"},`+
-				`"fork":{"type":"string","enum":["read_only","copy_on_write","full_copy","named_branch"],"description":"copy_on_write lets it change files; full_copy is never merged"},`+
+				`"fork":{"type":"string","enum":["read_only","copy_on_write","full_copy","named_branch"],"description":"For an agent with no strategy of its own, such as general. copy_on_write lets it change files; full_copy is never merged"},`+
 				`"integration":{"type":"string","enum":["append","summarize","file_write","surface","silent"],"description":"How you get the report; surface also shows the user"},`+
 				`"continue":{"type":"string","description":"Id of an ended task to take up, with its history and unmerged changes"}`,
 			`"task"`, typed((*batch).delegate)),

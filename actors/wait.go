@@ -78,8 +78,8 @@ func (l *ledger) arrive(to *task, seq int64, m agent.Heard) {
 		from.report = seq
 	}
 	from.waiters = slices.DeleteFunc(from.waiters, func(w *wait) bool {
-		if w.closed || w.owner != to || w.ask != answer || answer && w.call != m.Call {
-			return w.closed
+		if meant := w.owner == to && w.ask == answer && (!answer || w.call == m.Call); !meant || w.closed {
+			return meant
 		}
 		if answer || !from.taken {
 			w.takes, from.taken = append(w.takes, seq), from.taken || !answer

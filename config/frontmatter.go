@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/goccy/go-yaml"
 )
@@ -83,21 +84,25 @@ func splitFrontmatter(text string) ([]field, string, error) {
 		return nil, "", errors.New("the frontmatter is larger than the limit of 64 KiB")
 	}
 	fields, err := splitFields(block, open+2)
-	return fields, strings.TrimSpace(body), cmp.Or(err, closedEarly(lines[open+size+2:], open+size+3))
+	return fields, strings.TrimSpace(body), cmp.Or(err, closedEarly(fields, lines[open+size+2:], open+size+3))
 }
 
 // closedEarly finds an access key among settings that go on after the closing line.
-func closedEarly(body []string, first int) error {
-	for i, line := range body {
-		key, _, isKey := keyOf(line)
-		if !isKey || !slices.Contains(usualKeys, key) {
+func closedEarly(fields []field, body []string, first int) error {
+	for i, line := range body[:min(len(body), 30)] {
+		if isFence(line) || strings.HasPrefix(line, "```") {
 			break
 		}
-		if slices.Contains(accessKeys, key) {
+		key, _, isKey := keyOf(line)
+		if isKey && unicode.IsLower(rune(line[0])) && slices.Contains(accessKeys, key) && !has(fields, key) {
 			return fmt.Errorf("line %d sets %s after the frontmatter's closing --- line", first+i, key)
 		}
 	}
 	return nil
+}
+
+func has(fields []field, key string) bool {
+	return slices.ContainsFunc(fields, func(f field) bool { return f.key == key })
 }
 
 func splitFields(lines []string, first int) ([]field, error) {
@@ -114,7 +119,7 @@ func splitFields(lines []string, first int) ([]field, error) {
 		inProse := len(fields) > 0 && slices.Contains(proseKeys, fields[len(fields)-1].key)
 		switch {
 		case isKey && (!inProse || slices.Contains(usualKeys, key) || isSetting(key, value)):
-			if slices.Contains(accessKeys, key) && slices.ContainsFunc(fields, func(f field) bool { return f.key == key }) {
+			if slices.Contains(accessKeys, key) && has(fields, key) {
 				return fields, fmt.Errorf("line %d gives %s a second time", first+i, key)
 			}
 			fields = append(fields, field{key, first + i, value})
@@ -134,8 +139,7 @@ func splitFields(lines []string, first int) ([]field, error) {
 	valid := sync.OnceValue(func() bool { return isYAML(lines) })
 	for _, stray := range astray {
 		// It is only text if the key is also in its place, or if strict YAML nests it in another.
-		inPlace := slices.ContainsFunc(fields, func(f field) bool { return f.key == stray.key })
-		if nested := strings.HasPrefix(stray.text, " ") && valid(); !inPlace && !nested {
+		if nested := strings.HasPrefix(stray.text, " ") && valid(); !has(fields, stray.key) && !nested {
 			return fields, fmt.Errorf("line %d seems to set %s: write it as key: value, at the start of a line", stray.line, stray.key)
 		}
 	}

@@ -45,6 +45,8 @@ func TestToolsAreThoseThatTheAuthorWrote(t *testing.T) {
 		"description: a\ntools = Read":                                                     skipped,
 		"description: a\ntools Read":                                                       skipped,
 		"---\nname: a\ntools: Read":                                                        skipped,
+		"name: a\n---\n\ntriggers:\n- x\ntools: Read":                                      skipped,
+		"tools: Read\n---\nTools: prefer Grep":                                             "Read",
 		"toools: Read":                                                                     skipped,
 		"disalowedTools: Bash":                                                             skipped,
 		"todos: 3":                                                                         all,

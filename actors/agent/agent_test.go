@@ -20,6 +20,7 @@ func TestTags(t *testing.T) {
 		{"~~~~\n~~~\n[ACTION:spawn|x]", "~~~~\n~~~\n[ACTION:spawn|x]", ""},
 		{"[ACTION:spawn|run `ls`]", "", ":run `ls`"},
 		{"[ACTION:spawn|check [0, 10)] and [ACTION:spawn|y]", "and", ":check [0, 10),:y"},
+		{"- ```\n\n  [ACTION:spawn|x]\n  ```\n[ACTION:spawn|y]", "- ```\n\n  [ACTION:spawn|x]\n  ```", ":y"},
 		{"[ACTION:dance|x]", "[ACTION:dance|x]", ""},
 		{"[ACTION:spawn|never closed", "[ACTION:spawn|never closed", ""},
 	} {
@@ -104,7 +105,7 @@ func TestResultsShareTheRoom(t *testing.T) {
 
 func TestTruncatedRepliesAreJoined(t *testing.T) {
 	s := NewState(Brief{Task: "write"})
-	for i, reply := range []Reply{{Message: Message{Text: "first ha"}, Truncated: true}, {Message: Message{Text: "lf"}}} {
+	for i, reply := range []Reply{{Message: Message{Text: "first ha"}, Truncated: true}, {}, {Message: Message{Text: "lf"}}} {
 		s.Apply(int64(2*i+1), 1, LLM{}.Decide(s)[0])
 		s.Apply(int64(2*i+2), 1, Replied{Reply: reply})
 	}

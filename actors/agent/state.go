@@ -177,14 +177,21 @@ func (s *State) think(seq int64, e Think) {
 	if e.Keep {
 		s.kept = report(s)
 	}
-	if s.Reply != nil && s.Reply.Truncated {
-		s.cutText += s.Reply.Message.Text
-	} else {
-		s.cutText = ""
-	}
+	s.carry()
 	s.firstCall += len(s.Calls)
 	s.previous, s.Calls, s.Pending, s.Inbox = s.Calls, nil, 0, nil
 	s.Thinking, s.Reply, s.owing, s.answered = seq, nil, false, false
+}
+
+// carry keeps the text of truncated replies until a whole one has followed them.
+func (s *State) carry() {
+	switch {
+	case s.Reply == nil:
+	case s.Reply.Truncated:
+		s.cutText += s.Reply.Message.Text
+	case !s.Reply.Message.blank():
+		s.cutText = ""
+	}
 }
 
 func (s *State) replied(reply Reply) {
@@ -199,9 +206,6 @@ func (s *State) replied(reply Reply) {
 		s.stumbles++
 	} else {
 		s.stumbles = 0
-	}
-	if len(reply.Message.Calls) == 0 {
-		s.repeats = 0
 	}
 }
 
@@ -241,6 +245,10 @@ func (s *State) endTurn(retry bool) {
 		if call := &s.Calls[i]; !call.Done {
 			call.Done, call.Failed, call.Text = true, true, call.cutOff()
 		}
+	}
+	s.carry()
+	if !retry {
+		s.cutText = ""
 	}
 	s.Thinking, s.Finishing, s.Reply, s.owing = 0, false, nil, retry
 	s.Pending, s.Turns, s.repeats, s.stumbles = 0, 0, 0, 0

@@ -99,6 +99,9 @@ type codeScanner struct {
 	unclosed map[int]int
 }
 
+// margins may stand before a fence: indentation, and the marks of quotes and lists.
+const margins = " \t>-*+.)0123456789"
+
 // codeAt returns the length of the fence or span that starts at i, of a run of backticks that starts none, or zero.
 func (c codeScanner) codeAt(i int) int {
 	mark := c.text[i : i+1]
@@ -107,7 +110,7 @@ func (c codeScanner) codeAt(i int) int {
 	}
 	rest := c.text[i:]
 	run := runOf(rest, mark)
-	if before := strings.TrimRight(c.text[:i], " \t"); run >= 3 && (before == "" || before[len(before)-1] == '\n') {
+	if before := strings.TrimRight(c.text[:i], margins); run >= 3 && (before == "" || before[len(before)-1] == '\n') {
 		if opening, body, _ := strings.Cut(rest[run:], "\n"); !strings.Contains(opening, "`") {
 			return len(rest) - len(afterFence(body, mark, run))
 		}
@@ -133,7 +136,7 @@ func runOf(text, mark string) int { return len(text) - len(strings.TrimLeft(text
 func afterFence(body, mark string, run int) string {
 	for line := range strings.Lines(body) {
 		body = body[len(line):]
-		if line = strings.TrimSpace(line); len(line) >= run && runOf(line, mark) == len(line) {
+		if line = strings.TrimSpace(strings.TrimLeft(line, " \t>")); len(line) >= run && runOf(line, mark) == len(line) {
 			break
 		}
 	}

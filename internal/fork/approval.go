@@ -16,6 +16,10 @@ func (b base) approves(v layer.Version) bool { return b.Approved != nil && b.App
 func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, error) {
 	var settings, deleted, reasons []string
 	guarded, commanded := f.guarded(), map[string]layer.Version{}
+	arrives := map[string]bool{} // by content
+	for _, c := range changes {
+		arrives[c.ours.Sum] = c.ours.Sum != ""
+	}
 	for _, c := range changes {
 		if c.note.approves(c.ours) || c.base.Sum == "" && c.ours.Sum == "" && !c.note.Unknown {
 			continue
@@ -24,6 +28,9 @@ func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, err
 		name := strings.ToLower(c.name) + "/"
 		if slices.ContainsFunc(guarded, func(g string) bool { return strings.HasPrefix(name, g) || strings.HasPrefix(g, name) }) {
 			settings = append(settings, c.name)
+		}
+		if !c.ours.Exists() && arrives[c.base.Sum] { // It has only moved.
+			continue
 		}
 		if !c.ours.Exists() || c.ours.Sum != c.note.Written && c.ours.Sum != c.base.Sum {
 			commanded[c.name] = c.ours

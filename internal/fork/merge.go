@@ -38,6 +38,9 @@ func (f *Fork) merge(ctx context.Context, options actors.MergeOptions, result *a
 		if changes, result.LeftOut, err = f.settled(ctx); err != nil {
 			return err
 		}
+		if err := f.forgetLeftOut(result.LeftOut); err != nil {
+			return err
+		}
 		if len(changes) == 0 {
 			result.Files, f.replay = f.replay, nil
 			return f.clear()
@@ -244,6 +247,5 @@ func (f *Fork) receive(ctx context.Context, child *Fork, steps []merge.Step, app
 	if err != nil || len(conflicts) > 0 {
 		return conflicts, errors.Join(err, f.settle())
 	}
-	f.prune(names)
-	return nil, nil
+	return nil, f.prune(names)
 }

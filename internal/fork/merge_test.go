@@ -359,3 +359,39 @@ func TestAnOldForkRemembersOnlyWhatItLastSaw(t *testing.T) {
 	w.land(lead)
 	equal(w, w.project(), files{"a": edited("one", "lead", "three", "user")})
 }
+
+func TestAgentsOwnCommandsAreNoNewsToIt(t *testing.T) {
+	bothWays(t, files{"a": "1\n2\n3\n4\n5\n", "made": "old\n"}, func(w *world) {
+		f := w.fork("task", nil)
+		w.read(f, "a")
+		w.write(f, "a", "one\n2\n3\n4\n5\n")
+		w.write(f, "new", "first\n")
+		w.read(f, "made")
+		w.user("rm made")
+		w.run(f, "sed -i s/one/1/ a; rm new; echo again > made")
+		w.write(f, "a", "one\n2\n3\n4\nfive\n")
+		w.write(f, "new", "second\n")
+		w.land(f)
+		equal(w, w.project(), files{"a": "one\n2\n3\n4\nfive\n", "new": "second\n", "made": "again\n"})
+	})
+}
+
+func TestLeftOutFileMustBeReadAgain(t *testing.T) {
+	bothWays(t, files{".gitignore": "local\n", "local": "1\n2\n3\n4\n5\n"}, func(w *world) {
+		f := w.fork("lead", nil)
+		w.run(f, "sed -i s/1/one/ local")
+		w.read(f, "local")
+		equal(w, w.land(f).LeftOut, []string{"local"})
+		equal(w, errors.Is(f.Write(w.Context(), "local", []byte("one\n2\n3\n4\nfive\n")), errUnseen), true)
+	})
+}
+
+func TestMovingAnIgnoredFileNeedsNoApproval(t *testing.T) {
+	bothWays(t, files{".gitignore": "*.db\n", "web/a": "a", "web/local.db": "data"}, func(w *world) {
+		w.user("git init -q; git add -A")
+		f := w.fork("task", nil)
+		w.run(f, "mv web site")
+		w.land(f)
+		equal(w, w.project()["site/local.db"], "data")
+	})
+}

@@ -22,7 +22,8 @@ func (f *Fork) noteCommand(name string) error {
 	}
 	last, seen := f.seen.Get(name)
 	unseen := seen && (last.Unknown || last.Sum != v.Sum)
-	if !known || seen && (last.Pinned || !v.Exists()) {
+	created := !v.Exists() && f.shown != nil && !f.shown[name] // The command found nothing there.
+	if !created && (!known || seen && (last.Pinned || !v.Exists())) {
 		ours, err := f.view().Version(name)
 		if err != nil {
 			return err
@@ -35,7 +36,7 @@ func (f *Fork) noteCommand(name string) error {
 	}
 	note, err := f.newBase(v, known)
 	if err == nil {
-		note.Unseen = unseen
+		note.Unseen = unseen && !created
 		f.bases.Set(name, note)
 	}
 	return err
@@ -57,7 +58,9 @@ func (f *Fork) settle() error {
 		f.record.Unsettled = true
 		return err
 	}
-	f.prune(slices.DeleteFunc(f.bases.Names(), func(name string) bool { return present[name] }))
+	if err := f.prune(slices.DeleteFunc(f.bases.Names(), func(name string) bool { return present[name] })); err != nil {
+		return err
+	}
 	if err := f.flush(); err != nil || !f.record.Unsettled {
 		return err
 	}
@@ -75,14 +78,23 @@ func (f *Fork) settled(ctx context.Context) (changes []change, leftOut []string,
 	return f.changes(ctx)
 }
 
-// prune drops the bases of names that show the parent's files again.
-func (f *Fork) prune(names []string) {
+// prune drops the bases of names that show the parent's files again. An agent that has taken its own change back
+// knows the file as it was before.
+func (f *Fork) prune(names []string) error {
 	view := f.view()
 	for _, name := range names {
-		if !view.Owns(name) {
-			f.bases.Delete(name)
+		if view.Owns(name) {
+			continue
 		}
+		note, noted := f.bases.Get(name)
+		if _, seen := f.seen.Get(name); seen && noted && !note.Unseen && !note.Unknown {
+			if err := f.see(name, f.bases.Fetch(note.Stored)); err != nil {
+				return err
+			}
+		}
+		f.bases.Delete(name)
 	}
+	return nil
 }
 
 // settleFolder settles one folder of the layer. Nothing shows through a covered one.

@@ -208,3 +208,18 @@ func (f *Fork) forgetSights(changes []change) error {
 	}
 	return f.seen.Flush(layer.Unsynced{})
 }
+
+// forgetLeftOut is forgetSights for the files, and those in the folders, that a merge leaves out.
+func (f *Fork) forgetLeftOut(leftOut []string) error {
+	if len(leftOut) == 0 {
+		return nil
+	}
+	left := func(name string) bool { _, found := slices.BinarySearch(leftOut, name); return found }
+	var lost []change
+	for _, name := range f.seen.Names() {
+		if _, noted := f.bases.Get(name); noted && (left(name) || anyParent(name, left)) {
+			lost = append(lost, change{name: name})
+		}
+	}
+	return f.forgetSights(lost)
+}
