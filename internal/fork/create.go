@@ -207,18 +207,19 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 		note.Unseen = was.Unseen || !step.New.Same(ours[step.Name])
 		f.bases.Set(step.Name, note)
 		delete(stranded, step.Name)
+		delete(ours, step.Name)
 	}
-	if err := inOrder(f.flush, f.save); err != nil || len(stranded) > 0 || f.mayHaveCopied(old) {
+	if err := inOrder(f.flush, f.save); err != nil || len(stranded) > 0 || len(ours) > 0 && f.mayOnlyShow(old) {
 		return err
 	}
 	return f.store.discard(old.path())
 }
 
-// mayHaveCopied reports whether an ancestor's snapshot could hold old's changes. They would pass for taken over, though
-// no merge carries a snapshot anywhere.
-func (f *Fork) mayHaveCopied(old *Fork) bool {
+// mayOnlyShow reports whether an ancestor could show old's changes without holding them, in a snapshot or under a
+// deleted folder. They would pass for taken over, though no merge carries them anywhere.
+func (f *Fork) mayOnlyShow(old *Fork) bool {
 	for ancestor := f.parent; ancestor != nil; ancestor = ancestor.parent {
-		if ancestor.copied && !slices.Contains(old.record.Ancestors, ancestor.id) {
+		if ancestor.layered && !slices.Contains(old.record.Ancestors, ancestor.id) {
 			return true
 		}
 	}
