@@ -162,3 +162,12 @@ func TestPermissionsBindCallsAndTeams(t *testing.T) {
 		w.has(results[i], want)
 	}
 }
+
+func TestDenialCoversEverySpellingThatFindsTheAgent(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Tools.Deny = []string{"Delegate(code_review)"}
+	w.model.On("job", together(assign("Code Review", "part"), assign("codereview", "part"), assign("@code.review", "part")), script.Echo)
+	w.model.On("part", script.Say("worked"))
+	w.lacks(w.run("job"), "worked", "no agent is named")
+	w.calls("part", 0)
+}

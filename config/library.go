@@ -25,8 +25,8 @@ type Library struct {
 	skipped map[string]error
 }
 
-// nameKey makes "Code Review", "code-review" and "code_review" one agent.
-func nameKey(name string) string { return fold(Slug(name)) }
+// NameKey makes "Code Review", "code-review" and "code_review" one agent. Whatever matches agents by name goes by it.
+func NameKey(name string) string { return fold(Slug(name)) }
 
 // Library reads every definition. Later sources win: built-in, the workspace, the project's .claude/agents, its
 // .aetheel/agents. [subagents.types.*] goes over them all.
@@ -55,24 +55,24 @@ func (l *Library) add(source, dir, name, text string) (replaced *Definition) {
 	case err != nil:
 		l.skip(d.Name, fmt.Errorf("%s: %w", source, err))
 	case d.disabled:
-		delete(l.byKey, nameKey(d.Name))
+		delete(l.byKey, NameKey(d.Name))
 	default:
 		d.Source, d.dir = source, dir
-		replaced, l.byKey[nameKey(d.Name)] = l.byKey[nameKey(d.Name)], &d
+		replaced, l.byKey[NameKey(d.Name)] = l.byKey[NameKey(d.Name)], &d
 	}
 	return replaced
 }
 
 // skip also drops what the file would have replaced, which may allow more than its author meant to.
 func (l *Library) skip(name string, err error) {
-	key := nameKey(name)
+	key := NameKey(name)
 	l.Problems, l.skipped[key] = append(l.Problems, err), err
 	delete(l.byKey, key)
 }
 
 func (l *Library) override(name string, t Type) {
-	d := l.byKey[nameKey(name)]
-	if d == nil && l.skipped[nameKey(name)] != nil {
+	d := l.byKey[NameKey(name)]
+	if d == nil && l.skipped[NameKey(name)] != nil {
 		return
 	}
 	if d == nil {
@@ -85,7 +85,7 @@ func (l *Library) override(name string, t Type) {
 			return
 		}
 		d = &Definition{Name: name, Source: FromSettings}
-		l.byKey[nameKey(name)] = d
+		l.byKey[NameKey(name)] = d
 	}
 	d.override(t)
 }
@@ -155,10 +155,10 @@ func (s *scan) read(dir folder, e os.DirEntry, home, name string) {
 
 // Find returns the agent of that name, in any spelling. The error suggests another.
 func (l *Library) Find(name string) (*Definition, error) {
-	if d := l.byKey[nameKey(name)]; d != nil {
+	if d := l.byKey[NameKey(name)]; d != nil {
 		return d, nil
 	}
-	if err := l.skipped[nameKey(name)]; err != nil {
+	if err := l.skipped[NameKey(name)]; err != nil {
 		return nil, fmt.Errorf("the definition of %s cannot be used: %w", name, err)
 	}
 	return nil, fmt.Errorf("no agent is named %.100q: did you mean %s?", name, l.nearest(name))
@@ -174,4 +174,4 @@ func (l *Library) nearest(name string) string {
 }
 
 // SameName reports whether two names are spellings of one.
-func SameName(a, b string) bool { return nameKey(a) == nameKey(b) }
+func SameName(a, b string) bool { return NameKey(a) == NameKey(b) }

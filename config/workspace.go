@@ -79,7 +79,7 @@ func (c *Config) CreateAgent(name string, t Type, soul string) (string, error) {
 }
 
 func (c *Config) removedDir(name string) string {
-	return filepath.Join(c.Workspace(), "removed", nameKey(name))
+	return filepath.Join(c.Workspace(), "removed", NameKey(name))
 }
 
 // RemoveAgent moves a specialist, with its soul and notes, to where [Config.RestoreAgent] finds it.
@@ -107,7 +107,7 @@ func (c *Config) RemoveAgent(name string) error {
 // RestoreAgent brings back the specialist of that name that was removed last.
 func (c *Config) RestoreAgent(name string) error {
 	removed, _ := fs.Glob(os.DirFS(c.removedDir(name)), "*/*")
-	if len(removed) == 0 || nameKey(name) == "" {
+	if len(removed) == 0 || NameKey(name) == "" {
 		return fmt.Errorf("no agent named %q has been removed", name)
 	}
 	from := filepath.Join(c.removedDir(name), removed[len(removed)-1])

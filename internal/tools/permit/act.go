@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/aetheel/aetheel/config"
 )
 
 // An act is one thing that a call does. A pattern must cover each act to permit the call, and catch one to stop it.
@@ -59,10 +61,10 @@ func (p *Policy) read(tool, raw string) (subject string, acts []act) {
 		host := hostOf(args.URL)
 		return args.URL, []act{{name: host, unreadable: host == ""}}
 	case tool == "delegate":
-		return raw, []act{{name: cmp.Or(agentName(args.Agent), "general")}}
+		return raw, []act{{name: cmp.Or(config.NameKey(args.Agent), config.General)}}
 	case tool == "team" && len(args.Agents) > 0:
 		for _, name := range args.Agents {
-			acts = append(acts, act{name: cmp.Or(agentName(name), "general")})
+			acts = append(acts, act{name: cmp.Or(config.NameKey(name), config.General)})
 		}
 		return raw, acts
 	}
@@ -113,19 +115,12 @@ type agentPattern []string
 func parseAgentPattern(text string) (agentPattern, error) {
 	var names agentPattern
 	for name := range strings.SplitSeq(text, ",") {
-		if name = agentName(name); name == "" || strings.ContainsAny(name, "*()") {
+		if config.NameKey(name) == "" || strings.ContainsAny(name, "*()") {
 			return nil, errors.New("write Delegate(agent) or Delegate(one, another), with whole names")
 		}
-		names = append(names, name)
+		names = append(names, config.NameKey(name))
 	}
 	return names, nil
-}
-
-// agentName makes "Code Review", "code-review" and "code_review" one name.
-func agentName(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
-		return unicode.IsSpace(r) || r == '-' || r == '_'
-	}), "-")
 }
 
 func (names agentPattern) covers(a act) bool       { return slices.Contains(names, a.name) }
