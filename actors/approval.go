@@ -23,8 +23,10 @@ func (w *worker) permit(ctx context.Context, kit *kit, tool *offer, call agent.C
 		risk = tool.Risk(env)
 	}
 	p, check := kit.Permissions, func(rules Rules) Ruling { return c.rt.Permits.Check(call.ToolCall, rules, "") }
-	if within := (Rules{Only: p.Within}); p.Within != nil && c.rt.Permits.Offers(tool.Name, within) && check(within).Denied != "" {
-		return errors.New(check(within).Denied)
+	if within := (Rules{Only: p.Within}); p.Within != nil && c.rt.Permits.Offers(tool.Name, within) {
+		if denied := check(within).Denied; denied != "" {
+			return errors.New(denied)
+		}
 	}
 	if p.Ask != nil && (p.Unasked == nil || check(Rules{Only: p.Unasked}).Denied != "") {
 		if hit := check(Rules{Deny: p.Ask}); hit.Denied != "" || hit.Doubtful {

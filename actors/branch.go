@@ -46,7 +46,7 @@ func (r *Runtime) Branch(ctx context.Context, b Branch) error {
 		var taken error
 		err = c.commit(func() {
 			if c.seq > 0 {
-				taken = misuse("there is already a conversation named %s", b.Name)
+				taken = Misuse("there is already a conversation named %s", b.Name)
 				return
 			}
 			choice.Profile = c.define(lead)
@@ -89,16 +89,16 @@ func (r *Runtime) MergeBranch(ctx context.Context, name string) (Ticket, error) 
 	case err != nil:
 		return Ticket{}, err
 	case l.source == "":
-		return Ticket{}, misuse("%s is not a branch", name)
+		return Ticket{}, Misuse("%s is not a branch", name)
 	case l.latest == nil:
-		return Ticket{}, misuse("nothing has been said in %s yet", name)
+		return Ticket{}, Misuse("nothing has been said in %s yet", name)
 	}
 	var target persistence.Conversation
 	if target, err = r.find(ctx, l.source); err != nil {
 		return Ticket{}, err
 	}
 	if r.describe(target).State == Stopped {
-		return Ticket{}, misuse("%s has stopped work, which would go on: resume or cancel it first", target.Name)
+		return Ticket{}, Misuse("%s has stopped work, which would go on: resume or cancel it first", target.Name)
 	}
 	talk, _, err := r.talk(ctx, branch.ID, 0, l.seq, true)
 	if err != nil {

@@ -30,7 +30,7 @@ func (r *Runtime) locate(ctx context.Context, id string, preferred ...string) (r
 		return record, "", err
 	}
 	if record, err = r.store.Get(ctx, conversation); errors.Is(err, persistence.ErrNotFound) {
-		err = misuse("there is no task %s", id)
+		err = Misuse("there is no task %s", id)
 	}
 	return record, id, err
 }

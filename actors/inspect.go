@@ -110,7 +110,7 @@ func (r *Runtime) latest(ctx context.Context, name string, preferred ...string) 
 	}
 	all, err := r.Conversations(ctx, false)
 	if len(all) == 0 {
-		return persistence.Conversation{}, cmp.Or(err, misuse("%w in %s", persistence.ErrNotFound, r.cfg.Project))
+		return persistence.Conversation{}, cmp.Or(err, Misuse("%w in %s", persistence.ErrNotFound, r.cfg.Project))
 	}
 	for _, state := range preferred {
 		if i := slices.IndexFunc(all, func(c ConversationInfo) bool { return c.State == state }); i >= 0 {
@@ -135,7 +135,7 @@ func (r *Runtime) Inspect(ctx context.Context, id string) (Snapshot, error) {
 	tops := l.lead.children
 	if taskID != "" {
 		if tops = []*task{l.tasks[taskID]}; tops[0] == nil {
-			return s, misuse("there is no task %s", taskID)
+			return s, Misuse("there is no task %s", taskID)
 		}
 	}
 	s.fill(l, tops, func(*task) bool { return true })

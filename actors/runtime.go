@@ -218,4 +218,5 @@ type UsageError struct{ Err error }
 func (e *UsageError) Error() string { return e.Err.Error() }
 func (e *UsageError) Unwrap() error { return e.Err }
 
-func misuse(format string, args ...any) error { return &UsageError{fmt.Errorf(format, args...)} }
+// Misuse returns a [UsageError], worded as by [fmt.Errorf].
+func Misuse(format string, args ...any) error { return &UsageError{fmt.Errorf(format, args...)} }

@@ -58,9 +58,9 @@ type Ticket struct {
 func (r *Runtime) Send(ctx context.Context, p Prompt) (Ticket, error) {
 	switch {
 	case strings.TrimSpace(p.Text) == "":
-		return Ticket{}, misuse("the prompt is empty")
+		return Ticket{}, Misuse("the prompt is empty")
 	case len(p.Text)+len(p.Attachment) > MaxPrompt:
-		return Ticket{}, misuse("the prompt is larger than the limit of 8 MiB: save it as a file in the project, and name the file")
+		return Ticket{}, Misuse("the prompt is larger than the limit of 8 MiB: save it as a file in the project, and name the file")
 	}
 	p.Text, p.Attachment = strings.ToValidUTF8(p.Text, "\uFFFD"), strings.ToValidUTF8(p.Attachment, "\uFFFD")
 	record, err := r.create(ctx, cmp.Or(p.Conversation, token()), cmp.Or(p.Origin, "api"), p.Text)
@@ -91,7 +91,10 @@ func (p *Prompt) address(library *config.Library) {
 	first, _, _ := strings.Cut(strings.ReplaceAll(p.Text[:min(len(p.Text), 128)], "\n", " "), " ")
 	name, named := strings.CutPrefix(strings.TrimRight(first, ":,"), "@")
 	task := strings.TrimSpace(p.Text[len(first):])
-	if _, err := library.Find(name); named && err == nil && name[0] != '@' && task != "" && p.Agent == "" && p.Team == nil {
+	if !named || strings.HasPrefix(name, "@") || task == "" || p.Agent != "" || p.Team != nil {
+		return
+	}
+	if _, err := library.Find(name); err == nil {
 		p.Agent, p.Text = name, task
 	}
 }
@@ -147,16 +150,22 @@ func (r *Runtime) Resume(ctx context.Context, name string, choices Choices) (Tic
 	if err != nil {
 		return Ticket{}, err
 	}
-	l, err := r.replay(ctx, record, record.Settled)
-	switch {
-	case err != nil:
-		return Ticket{}, err
-	case l.latest == nil:
-		return Ticket{}, misuse("conversation %s has no message yet, so there is nothing to resume", record.Name)
-	case !record.Open():
+	const noMessage = "conversation %s has no message yet, so there is nothing to resume"
+	if !record.Open() {
+		l, err := r.replay(ctx, record, record.Settled)
+		if err != nil {
+			return Ticket{}, err
+		}
+		if l.latest == nil {
+			return Ticket{}, Misuse(noMessage, record.Name)
+		}
 		return Ticket{Conversation: record.Name, Request: l.latest.id, After: l.latest.resultSeq - 1}, nil
 	}
 	return r.proceed(ctx, record, r.cfg.Library(), choices, func(c *conversation, _ *profile) (func() *request, error) {
+		var unasked bool
+		if _ = c.locked(func() { unasked = c.latest == nil }); unasked {
+			return nil, fmt.Errorf(noMessage, record.Name)
+		}
 		return func() *request {
 			latest := c.latest
 			for _, request := range c.open {
@@ -217,7 +226,7 @@ func (r *Runtime) proceed(ctx context.Context, record persistence.Conversation, 
 
 func (r *Runtime) inProject(record persistence.Conversation) error {
 	if record.Project != r.cfg.Project {
-		return misuse("conversation %s belongs to the project %s: run there, or pass -C", record.Name, record.Project)
+		return Misuse("conversation %s belongs to the project %s: run there, or pass -C", record.Name, record.Project)
 	}
 	return nil
 }
@@ -225,7 +234,7 @@ func (r *Runtime) inProject(record persistence.Conversation) error {
 // create finds or adds a conversation.
 func (r *Runtime) create(ctx context.Context, name, origin, title string) (record persistence.Conversation, err error) {
 	if _, isTask := conversationOf(name); isTask || name == "" || len(name) > 100 || strings.ContainsFunc(name, unicode.IsControl) {
-		return record, misuse("%.100q cannot name a conversation: use 1 to 100 printable characters that do not look like a task's id", name)
+		return record, Misuse("%.100q cannot name a conversation: use 1 to 100 printable characters that do not look like a task's id", name)
 	}
 	if err := r.cfg.CheckProject(); err != nil {
 		return record, &UsageError{err}

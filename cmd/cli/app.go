@@ -70,7 +70,7 @@ func (a *app) configure(cmd *cobra.Command, works bool) (*config.Config, error) 
 	}
 	if cmd.Flags().Changed("parallel") {
 		if cfg.Subagents.MaxConcurrent = a.parallel; a.parallel < 1 {
-			return nil, misuse("--parallel must be at least 1")
+			return nil, actors.Misuse("--parallel must be at least 1")
 		}
 	}
 	for _, problem := range cfg.Library().Problems {
@@ -121,7 +121,7 @@ func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f 
 	}
 	if cmd.Flags().Changed("max-usd") {
 		if s.Choices.MaxUSD = &a.maxUSD; !(a.maxUSD >= 0 && a.maxUSD < 1e12) {
-			return misuse("--max-usd must be an amount of dollars, or 0 to lift the cap")
+			return actors.Misuse("--max-usd must be an amount of dollars, or 0 to lift the cap")
 		}
 	}
 	if s.Runtime, err = aetheel.Start(ctx, cfg, slices.Concat([]aetheel.Option{aetheel.WithUser(s.User)}, a.options)...); err != nil {
@@ -145,9 +145,9 @@ func (a *app) pickLatest(ctx context.Context, s *command.Session) error {
 	case err != nil:
 		return err
 	case s.Conversation != "":
-		return misuse("give either -c or --continue")
+		return actors.Misuse("give either -c or --continue")
 	case len(conversations) == 0:
-		return misuse("there is no conversation in %s to continue", s.Config.Project)
+		return actors.Misuse("there is no conversation in %s to continue", s.Config.Project)
 	}
 	s.Conversation = conversations[0].Name
 	return nil

@@ -73,7 +73,3 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.initCommand(), a.trustCommand(), versionCommand())
 	return root
 }
-
-func misuse(format string, args ...any) error {
-	return &actors.UsageError{Err: fmt.Errorf(format, args...)}
-}

@@ -22,7 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: "Give the lead a job, wait for all the work that it causes, and print its answer.\nPiped input is attached as data. Stopped work can be finished with: aetheel resume",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return misuse(`say what to do: aetheel run "PROMPT"`)
+				return actors.Misuse(`say what to do: aetheel run "PROMPT"`)
 			}
 			return a.withSession(cmd, true, a.screen.user(), func(ctx context.Context, s *command.Session) error {
 				attachment, err := a.piped(ctx)

@@ -90,7 +90,7 @@ func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[
 		args = append(args[:last:last], strings.Join(args[last:], " "))
 	}
 	if len(args) > len(names) || len(args) < len(names)-strings.Count(c.Args, "[") {
-		return Output{}, misuse("usage: %s", c.Usage())
+		return Output{}, actors.Misuse("usage: %s", c.Usage())
 	}
 	return c.Run(ctx, &Call{s, append(args, make([]string, len(names)-len(args))...), flags})
 }
@@ -98,10 +98,6 @@ func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[
 func (c *Call) has(flag string) bool {
 	value, given := c.Flags[flag]
 	return given && value != "false"
-}
-
-func misuse(format string, args ...any) error {
-	return &actors.UsageError{Err: fmt.Errorf(format, args...)}
 }
 
 func says(format string, args ...any) Output { return Output{Text: fmt.Sprintf(format, args...)} }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/aetheel/aetheel/actors"
 )
 
 // Recognize finds the command that a chat line begins with, and returns the rest of the line. A slash may be left
@@ -51,7 +53,7 @@ func (c Command) CallLine(ctx context.Context, s *Session, line string) (Output,
 		case name == "json" && c.Reports:
 			asJSON = true
 		case i < 0:
-			return Output{}, misuse("%s has no flag --%s", c.Name, name)
+			return Output{}, actors.Misuse("%s has no flag --%s", c.Name, name)
 		case hasValue || c.Flags[i].Switch:
 			flags[name] = value
 		default:

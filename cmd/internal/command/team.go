@@ -151,11 +151,11 @@ func createAgent(ctx context.Context, c *Call) (Output, error) {
 	if tools, given := c.Flags["tools"]; given {
 		var err error
 		if t.Tools, err = config.SplitList(tools); err != nil {
-			return Output{}, misuse("--tools: %w", err)
+			return Output{}, actors.Misuse("--tools: %w", err)
 		}
 	}
 	if err := t.ForkStrategy.UnmarshalText([]byte(c.Flags["fork"])); err != nil {
-		return Output{}, misuse("--fork: %w", err)
+		return Output{}, actors.Misuse("--fork: %w", err)
 	}
 	path, err := c.Config.CreateAgent(name, t, c.Flags["soul"])
 	return says("Created %s. Edit it at any time: changes apply to its next task.", path), usage(err)
