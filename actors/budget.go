@@ -44,11 +44,11 @@ func (r *Runtime) today() *supervision.Budget {
 // shareSpending counts what other processes have spent today.
 func (r *Runtime) shareSpending(ctx context.Context) error {
 	budget := r.today()
-	spent, err := r.store.Spent(ctx, day())
+	balance, err := r.store.Balance(ctx, day())
 	if err != nil {
 		return fmt.Errorf("read today's spending: %w", err)
 	}
-	budget.Set(r.cfg.Budget.DailyUSD, spent)
+	budget.Set(r.cfg.Budget.DailyUSD, balance.Spent)
 	return nil
 }
 

@@ -91,7 +91,7 @@ func (r *Runtime) post(ctx context.Context, conversation int64, body string) (de
 		if !slices.ContainsFunc(letters, func(l persistence.Letter) bool { return l.ID == id }) {
 			return true, nil
 		}
-		if owned, err := r.store.Owned(conversation); !owned {
+		if owned, err := r.store.Owned(conversation); !owned[conversation] {
 			return false, err
 		}
 	}

@@ -79,7 +79,7 @@ func (r *Runtime) Conversations(ctx context.Context, all bool) ([]ConversationIn
 	if all {
 		project = ""
 	}
-	records, err := r.store.Conversations(ctx, project)
+	records, err := r.store.Conversations(ctx, persistence.Selection{Project: project})
 	infos := []ConversationInfo{}
 	for _, record := range records {
 		if record.Head > 0 {
@@ -96,7 +96,7 @@ func (r *Runtime) describe(record persistence.Conversation) ConversationInfo {
 		if res := r.resident(record.ID); res != nil && res.c.locked(func() {}) != nil {
 			return info // it is on its way out
 		}
-		if owned, _ := r.store.Owned(record.ID); owned {
+		if owned, _ := r.store.Owned(record.ID); owned[record.ID] {
 			info.State = Running
 		}
 	}

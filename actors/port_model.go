@@ -19,6 +19,6 @@ type Chat interface {
 	// encoded only once. onText, unless nil, gets the reply's text as it arrives.
 	//
 	// The error is ctx's cause or a *supervision.ModelError. Usage is estimated if the provider reports none, and
-	// the caller prices it.
+	// the caller prices it unless the provider has. It is set beside an error too, if the attempt may have been billed.
 	Ask(ctx context.Context, history []agent.Message, onText func(string)) (agent.Reply, error)
 }

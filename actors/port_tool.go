@@ -40,6 +40,8 @@ type Env struct {
 	Sandbox config.Sandbox
 	// Tainted says that the request has read outside text, which may be steering the model.
 	Tainted bool
+	// Show adds a picture to the call's result.
+	Show func(agent.Image)
 	// Handle opens what the runtime has named to the model: a long result, or a file in a kept fork.
 	// It returns nil and no error for any other name.
 	Handle func(name string) (io.ReadCloser, error)

@@ -59,7 +59,7 @@ func (w *worker) think() {
 func (w *worker) ask(ctx context.Context, r *request, kit *kit, model config.Model, history []agent.Message) error {
 	c, t := w.c, w.t
 	input := kit.estimate(history)
-	worst := agent.Usage{Input: input, Output: model.MaxOutput, USD: model.Cost(input, model.MaxOutput)}
+	worst := agent.Usage{Input: input, Output: model.MaxOutput, USD: model.Cost(input, 0, 0, model.MaxOutput)}
 	var spent agent.Usage
 	for _, b := range []struct {
 		budget *supervision.Budget
@@ -88,7 +88,7 @@ func (w *worker) ask(ctx context.Context, r *request, kit *kit, model config.Mod
 		}
 		return err
 	}
-	reply.Usage.USD = model.Cost(reply.Usage.Input, reply.Usage.Output)
+	reply.Usage.USD = model.Cost(reply.Usage.Input, reply.Usage.Cached, reply.Usage.CacheWritten, reply.Usage.Output)
 	spent = reply.Usage
 	return w.fenced(c.locked, func() {
 		c.add(t, agent.Replied{Reply: reply, Ran: t.clock.Used()})

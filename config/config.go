@@ -12,6 +12,8 @@ type Config struct {
 	Home string `toml:"-"`
 	// Project is the folder that tools work in: absolute, with symbolic links resolved.
 	Project string `toml:"-"`
+	// Group is set by [Config.For], in the settings of a chat group.
+	Group string `toml:"-"`
 	// Getenv is the runtime's only way to the environment. In [Default] it finds nothing.
 	Getenv func(string) string `toml:"-"`
 	// Withheld lists the project's settings that were left out for want of trust.
@@ -27,6 +29,14 @@ type Config struct {
 	Search      Search               `toml:"search"`
 	MCP         map[string]MCPServer `toml:"mcp"`
 	Log         Log                  `toml:"log"`
+	Engines     Engines              `toml:"engines"`
+
+	Store    Store                    `toml:"store"`
+	Server   Server                   `toml:"server"`
+	Cluster  Cluster                  `toml:"cluster"`
+	Channels Channels                 `toml:"channels"`
+	Webhooks map[string]Webhook       `toml:"webhooks"`
+	Groups   map[string]GroupSettings `toml:"groups"`
 }
 
 // Seconds is a length of time as aetheel.toml spells it.
@@ -41,6 +51,20 @@ type Models struct {
 	Fallback    []string          `toml:"fallback"`
 	IdleTimeout Seconds           `toml:"idle_timeout_seconds"`
 	Aliases     map[string]string `toml:"aliases"`
+	Routing     Routing           `toml:"routing"`
+}
+
+// Routing is the [model.routing] section. Each model in it is optional.
+type Routing struct {
+	Quick        string `toml:"quick"`
+	Reasoning    string `toml:"reasoning"`
+	LargeContext string `toml:"large_context"`
+}
+
+// Engines is the [engines] section.
+type Engines struct {
+	// Lead is the engine that the lead runs on; native if empty.
+	Lead string `toml:"lead"`
 }
 
 // Provider is a [providers.<name>] section.
@@ -50,6 +74,8 @@ type Provider struct {
 	APIKeyEnv   string                   `toml:"api_key_env"`
 	MaxRequests int                      `toml:"max_requests"`
 	Models      map[string]ModelSettings `toml:"models"`
+	// Custom marks a provider that a Go program has registered, which needs no address.
+	Custom bool `toml:"-"`
 }
 
 // ModelSettings is a [providers.<name>.models.<id>] section. Prices are per million tokens.
@@ -193,6 +219,8 @@ func Default() *Config {
 		Tools:       Tools{ApprovalTimeout: 600},
 		Sandbox:     Sandbox{Kind: "auto"},
 		Log:         Log{Level: "info", File: "aetheel.log"},
+		Server:      Server{Listen: "127.0.0.1:7420", TokenEnv: "AETHEEL_TOKEN", RequestsPerMinute: 600, Drain: 20},
+		Channels:    Channels{Telegram: Channel{RequireMention: true}, Discord: Channel{RequireMention: true}},
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,8 @@ type Identity struct {
 	Soul, User, Memory, Skill, Notes string
 	// Project is the project's AGENTS.md or, failing that, its CLAUDE.md.
 	Project string
+	// Shared is what a group is told by the global folder, and for main by its own.
+	Shared string
 	// Digest and Reflection are the latest of each. Only the lead's identity has them.
 	Digest, Reflection string
 }
@@ -37,14 +40,20 @@ func (c *Config) Identity(d *Definition) (Identity, error) {
 		}
 		return ""
 	}
-	workspace := openFolder(c.Workspace())
+	own := openFolder(c.ownDir())
 	id := Identity{
-		User: read(workspace, "USER.md"), Memory: read(workspace, "MEMORY.md"),
+		User: read(own, "USER.md"), Memory: read(own, "MEMORY.md"),
 		Project: read(openFolder(c.Project), "AGENTS.md", "CLAUDE.md"),
+	}
+	if c.Group != "" {
+		told := []string{read(openFolder(c.GroupDir(GlobalGroup)), "MEMORY.md", "CLAUDE.md"), read(openFolder(c.GroupDir(c.Group)), "MEMORY.md", "CLAUDE.md")}
+		id.Shared = strings.Join(slices.DeleteFunc(told, func(text string) bool { return text == "" || text == id.Memory || text == id.Project }), "\n\n")
 	}
 	if d.Name == General {
 		journal := openFolder(c.journalDir())
-		id.Soul = read(workspace, "SOUL.md")
+		if id.Soul = read(own, "SOUL.md"); c.Group != "" {
+			id.Soul = cmp.Or(read(openFolder(c.GroupDir(c.Group)), "SOUL.md"), id.Soul, read(openFolder(c.GroupDir(GlobalGroup)), "SOUL.md"))
+		}
 		id.Digest, id.Reflection = read(journal, journal.latest(Archival)), read(journal, journal.latest(Reflection))
 		return id, errors.Join(errs...)
 	}
@@ -52,22 +61,24 @@ func (c *Config) Identity(d *Definition) (Identity, error) {
 		dir := openFolder(path)
 		id.Soul = strings.TrimSpace(id.Soul + "\n\n" + read(dir, "SOUL.md"))
 		id.Skill = strings.TrimSpace(id.Skill + "\n\n" + read(dir, "SKILL.md"))
-		id.Notes = strings.TrimSpace(id.Notes + "\n\n" + read(dir, "NOTES.md"))
+		if !c.Walled() || !within(c.agentsDir(), path) { // those in the workspace were taken in the owner's conversations
+			id.Notes = strings.TrimSpace(id.Notes + "\n\n" + read(dir, "NOTES.md"))
+		}
 	}
 	return id, errors.Join(errs...)
 }
 
 // notesDir is always in the workspace, since only a merge may write to a project.
 func (c *Config) notesDir(d *Definition) string {
-	if d.dir != "" && within(c.agentsDir(), d.dir) {
+	if !c.Walled() && d.dir != "" && within(c.agentsDir(), d.dir) {
 		return d.dir
 	}
-	return filepath.Join(c.agentsDir(), Slug(d.Name))
+	return filepath.Join(c.ownDir(), "agents", Slug(d.Name))
 }
 
 // Remember adds a line to a specialist's NOTES.md, or to MEMORY.md for the lead, and returns the file's name.
 func (c *Config) Remember(agent, text string) (string, error) {
-	dir, name := c.Workspace(), "MEMORY.md"
+	dir, name := c.ownDir(), "MEMORY.md"
 	if agent != General {
 		d, err := c.Library().Find(agent)
 		if err != nil {
@@ -91,7 +102,7 @@ func (c *Config) Remember(agent, text string) (string, error) {
 	return name, writeSynced(path, os.O_APPEND, line)
 }
 
-func (c *Config) journalDir() string { return filepath.Join(c.Workspace(), "journal") }
+func (c *Config) journalDir() string { return filepath.Join(c.ownDir(), "journal") }
 
 // SaveEntry writes a reflection or a digest to the workspace's journal. Entries sort by stamp.
 func (c *Config) SaveEntry(kind, stamp, text string) error {
@@ -108,7 +119,7 @@ func (f folder) latest(kind string) string {
 }
 
 // ResultsDir holds the results of tasks whose integration is file_write.
-func (c *Config) ResultsDir() string { return filepath.Join(c.Workspace(), "results") }
+func (c *Config) ResultsDir() string { return filepath.Join(c.ownDir(), "results") }
 
 // SaveResult writes a task's result to the workspace and returns its path.
 func (c *Config) SaveResult(task, text string) (string, error) {

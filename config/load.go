@@ -88,16 +88,25 @@ func (c *Config) overlay(path string, trusted bool) error {
 	if err != nil {
 		return fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
+	for name, hook := range layer.Webhooks {
+		if hook.Schema != "" && !filepath.IsAbs(hook.Schema) {
+			hook.Schema = filepath.Join(filepath.Dir(path), hook.Schema)
+			layer.Webhooks[name] = hook
+		}
+	}
 	for _, written := range meta.Keys() {
 		key, err := canonical(written, meta.Type(written...) == "Hash")
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		switch {
-		case meta.Type(written...) == "Hash":
+		switch table := meta.Type(written...) == "Hash"; {
+		case table && trusted:
+			c.switchOn(key)
+		case table:
 		case !trusted && c.needsTrust(key, layer):
 			c.Withheld = append(c.Withheld, key.String())
 		default:
+			c.switchOn(key)
 			assign(reflect.ValueOf(c).Elem(), reflect.ValueOf(layer).Elem(), key)
 		}
 	}

@@ -20,8 +20,8 @@ type Model struct {
 	MaxRequests int
 	// Window and MaxOutput count tokens.
 	Window, MaxOutput int
-	// InputUSD and OutputUSD are per million tokens.
-	InputUSD, OutputUSD float64
+	// The prices are per million tokens.
+	InputUSD, OutputUSD, CacheReadUSD, CacheWriteUSD float64
 	// Temperature and ReasoningEffort are sent only if set.
 	Temperature     *float64
 	ReasoningEffort string
@@ -33,8 +33,10 @@ type Model struct {
 func (m Model) Name() string { return m.Provider + "/" + m.ID }
 
 // Cost prices a call.
-func (m Model) Cost(input, output int) float64 {
-	return (float64(input)*m.InputUSD + float64(output)*m.OutputUSD) / 1e6
+// input includes the tokens that were read from the provider's cache, and those that were written to it.
+func (m Model) Cost(input, cacheRead, cacheWritten, output int) float64 {
+	cache := float64(cacheRead)*m.CacheReadUSD + float64(cacheWritten)*m.CacheWriteUSD
+	return (float64(input-cacheRead-cacheWritten)*m.InputUSD + cache + float64(output)*m.OutputUSD) / 1e6
 }
 
 // A remote model with no configured price counts at these, so that a budget errs on the safe side.
@@ -130,6 +132,7 @@ func (c *Config) ResolveModel(name string) (Model, error) {
 		m.InputUSD, m.OutputUSD = assumedInputUSD, assumedOutputUSD
 	}
 	m.InputUSD, m.OutputUSD = valueOr(s.InputUSD, m.InputUSD), valueOr(s.OutputUSD, m.OutputUSD)
+	m.CacheReadUSD, m.CacheWriteUSD = m.InputUSD, m.InputUSD
 	return m, nil
 }
 
@@ -143,6 +146,7 @@ func (c *Config) ResolveProvider(name string) (Provider, error) {
 	}
 	p.MaxRequests = cmp.Or(p.MaxRequests, 64)
 	switch {
+	case p.Custom:
 	case p.BaseURL == "":
 		return p, fmt.Errorf(`provider %q is not set up: add [providers.%s] with base_url = "http://..." to aetheel.toml`, name, name)
 	case p.APIKeyEnv != "" && c.Getenv(p.APIKeyEnv) == "" && !isLoopback(p.BaseURL):

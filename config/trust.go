@@ -50,6 +50,8 @@ func (c *Config) needsTrust(key toml.Key, project *Config) bool {
 		return loosens(last, c.Sandbox, project.Sandbox)
 	case "subagents":
 		return len(key) == 5 && loosens(last, c.SandboxFor(c.Subagents.Types[key[2]]), project.SandboxFor(project.Subagents.Types[key[2]]))
+	case "engines", "store", "server", "cluster", "channels", "webhooks", "groups":
+		return true
 	case "log":
 		return last == "file" && project.Log.File != c.Log.File
 	}

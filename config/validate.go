@@ -103,6 +103,13 @@ func (c *Config) validate() error {
 	p.address("search.url", c.Search.URL)
 	p.variable("search.api_key_env", c.Search.APIKeyEnv)
 	p.oneOf("log.level", c.Log.Level, "trace", "debug", "info", "warn", "error", "off")
+	c.validateServing(&p)
+	for _, name := range slices.Sorted(maps.Keys(c.Groups)) {
+		g := c.Groups[name]
+		p = append(p, CheckGroupName(name))
+		p.need(g.RequestUSD >= 0, "groups."+name+".request_usd", "must not be negative")
+		p.sandbox("groups."+name+".sandbox", g.Sandbox.Kind, g.Sandbox.Mounts)
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Providers)) {
 		c.Providers[name].validate(&p, "providers."+name)
 	}

@@ -14,6 +14,12 @@ type Conversation struct {
 	// ID is unique within the store.
 	ID                           int64
 	Name, Project, Origin, Title string
+	// Group is the chat group that it belongs to, if any, and Address the chat and thread that its replies go to.
+	Group, Address string
+	// Delivered is the last event that has been sent to Address.
+	Delivered int64
+	// Due says that a server should be running it.
+	Due bool
 	// Head is the last event's number. Settled is what Head was when the conversation last had no open work.
 	Head, Settled int64
 	Updated       time.Time
@@ -28,8 +34,8 @@ func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error
 		return found, err
 	}
 	err := s.write(func(tx *sql.Tx) error {
-		_, err := tx.Exec(`INSERT INTO conversations (name, project, origin, title, updated) VALUES (?, ?, ?, ?, ?)
-			ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, time.Now().UnixMicro())
+		_, err := tx.Exec(`INSERT INTO conversations (name, project, origin, title, chat_group, address, updated) VALUES (?, ?, ?, ?, ?, ?, ?)
+			ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, c.Group, c.Address, time.Now().UnixMicro())
 		return err
 	})
 	if err != nil {
@@ -38,9 +44,34 @@ func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error
 	return s.Find(ctx, c.Name)
 }
 
-// Conversations lists a project's conversations, or all if project is empty, the latest first.
-func (s *Store) Conversations(ctx context.Context, project string) ([]Conversation, error) {
-	return s.conversations(ctx, `? IN ('', project) ORDER BY updated DESC, id DESC`, project)
+// A Selection picks the conversations that match all that it sets.
+type Selection struct {
+	Project, Group         string
+	Open, Due, Undelivered bool
+	Limit                  int
+}
+
+// Conversations lists those that have any event, the latest first.
+func (s *Store) Conversations(ctx context.Context, pick Selection) ([]Conversation, error) {
+	where, args := `head > 0`, []any{}
+	and := func(when bool, clause string, values ...any) {
+		if when {
+			where, args = where+clause, append(args, values...)
+		}
+	}
+	and(pick.Project != "", ` AND project = ?`, pick.Project)
+	and(pick.Group != "", ` AND chat_group = ?`, pick.Group)
+	and(pick.Open, ` AND head > settled`)
+	and(pick.Due, ` AND due = 1`)
+	and(pick.Undelivered, ` AND address <> '' AND delivered < head`)
+	and(true, ` ORDER BY updated DESC, id DESC`)
+	and(pick.Limit > 0, ` LIMIT ?`, pick.Limit)
+	return s.conversations(ctx, where, args...)
+}
+
+// MarkDelivered moves a conversation's Delivered forward.
+func (s *Store) MarkDelivered(id, seq int64) error {
+	return s.exec(`UPDATE conversations SET delivered = ? WHERE id = ? AND delivered < ?`, seq, id, seq)
 }
 
 // Find returns the conversation of that name, or [ErrNotFound].
@@ -67,11 +98,11 @@ func (s *Store) conversations(ctx context.Context, where string, args ...any) (f
 	err = s.each(ctx, func(rows *sql.Rows) error {
 		var c Conversation
 		var updated int64
-		err := rows.Scan(&c.ID, &c.Name, &c.Project, &c.Origin, &c.Title, &c.Head, &c.Settled, &updated)
+		err := rows.Scan(&c.ID, &c.Name, &c.Project, &c.Origin, &c.Title, &c.Group, &c.Address, &c.Delivered, &c.Due, &c.Head, &c.Settled, &updated)
 		c.Updated = time.UnixMicro(updated)
 		found = append(found, c)
 		return err
-	}, `SELECT id, name, project, origin, title, head, settled, updated FROM conversations WHERE `+where, args...)
+	}, `SELECT id, name, project, origin, title, chat_group, address, delivered, due, head, settled, updated FROM conversations WHERE `+where, args...)
 	return found, err
 }
 
@@ -83,10 +114,10 @@ func (s *Store) Claim(ctx context.Context, id int64) (*Log, error) {
 	log := &Log{store: s}
 	for began := time.Now(); ; time.Sleep(claimPatience / 20) {
 		var err error
-		if log.release, err = s.driver.TryLock(strconv.FormatInt(id, 10)); err != nil {
+		if log.Lock, err = s.driver.TryLock(strconv.FormatInt(id, 10)); err != nil {
 			return nil, err
 		}
-		if log.release != nil {
+		if log.Lock != nil {
 			break
 		}
 		if time.Since(began) > claimPatience {
@@ -94,8 +125,11 @@ func (s *Store) Claim(ctx context.Context, id int64) (*Log, error) {
 		}
 	}
 	err := s.write(func(tx *sql.Tx) error {
-		if _, err := tx.Exec(`DELETE FROM inbox WHERE conversation = ?`, id); err != nil { // old letters must not act on later work
-			return err
+		// Old letters must not act on later work, and the last owner's calls are over.
+		for _, query := range []string{`DELETE FROM inbox WHERE conversation = ? AND reply IS NULL`, `DELETE FROM holds WHERE conversation = ?`} {
+			if _, err := tx.Exec(query, id); err != nil {
+				return err
+			}
 		}
 		return tx.QueryRow(`UPDATE conversations SET epoch = epoch + 1 WHERE id = ? RETURNING epoch`, id).Scan(&log.epoch)
 	})
@@ -103,17 +137,23 @@ func (s *Store) Claim(ctx context.Context, id int64) (*Log, error) {
 		log.Conversation, err = s.Get(ctx, id)
 	}
 	if err != nil {
-		log.release()
+		log.Release()
 		return nil, fmt.Errorf("claim conversation: %w", err)
 	}
 	return log, nil
 }
 
-// Owned reports whether a live process, this one included, has claimed the conversation.
-func (s *Store) Owned(id int64) (bool, error) {
-	release, err := s.driver.TryLock(strconv.FormatInt(id, 10))
-	if release != nil {
-		release()
+// Owned returns those of the conversations that a live process, this one included, has claimed.
+func (s *Store) Owned(ids ...int64) (map[int64]bool, error) {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = strconv.FormatInt(id, 10)
 	}
-	return release == nil && err == nil, err
+	held, err := s.driver.Locked(names...)
+	owned := map[int64]bool{}
+	for _, name := range held {
+		id, _ := strconv.ParseInt(name, 10, 64)
+		owned[id] = true
+	}
+	return owned, err
 }

@@ -30,17 +30,20 @@ type Batch struct {
 	Usage   []Usage
 	// Settled says that the conversation has no open work after these records.
 	Settled bool
+	// Due says that a server should carry the conversation on if its owner goes.
+	Due bool
 }
 
 // A Log is the right to append to one conversation.
 type Log struct {
 	// Conversation is as it was when claimed.
 	Conversation
+	// Lock is to be released once every append is done.
+	Lock
 
-	store   *Store
-	epoch   int64
-	release func()
-	broken  error // the writer's own
+	store  *Store
+	epoch  int64
+	broken error // the writer's own
 }
 
 // Append queues a batch and returns at once. The writer calls done, in order, once the batch is on disk or has
@@ -49,9 +52,6 @@ func (l *Log) Append(batch Batch, done func(error)) {
 	l.store.writer.add(job{log: l, batch: batch, done: done})
 }
 
-// Release gives up the conversation. Call it once every append is done.
-func (l *Log) Release() { l.release() }
-
 // A Filter selects a conversation's records.
 type Filter struct {
 	// After and Until bound Seq. Until is included, and zero means the end.
@@ -59,6 +59,8 @@ type Filter struct {
 	// Actor and Types select records that have either. With neither, all are selected.
 	Actor string
 	Types []string
+	// Limit, unless zero, is the most records to read.
+	Limit int
 }
 
 // Read calls visit for each selected record, in order. A record's Payload is valid only during the call.
@@ -74,6 +76,9 @@ func (s *Store) Read(ctx context.Context, conversation int64, f Filter, visit fu
 			args = append(args, t)
 		}
 	}
+	if query += ` ORDER BY seq`; f.Limit > 0 {
+		query, args = query+` LIMIT ?`, append(args, f.Limit)
+	}
 	return s.each(ctx, func(rows *sql.Rows) error {
 		var r Record
 		var micros int64
@@ -82,5 +87,5 @@ func (s *Store) Read(ctx context.Context, conversation int64, f Filter, visit fu
 		}
 		r.Time = time.UnixMicro(micros)
 		return visit(r)
-	}, query+` ORDER BY seq`, args...)
+	}, query, args...)
 }

@@ -14,8 +14,19 @@ import (
 type Driver interface {
 	// DB commits durably, and lets readers run beside a writer.
 	DB() *sql.DB
-	// TryLock takes a named lock that the death of its process frees. It returns nil if another holds it.
-	TryLock(name string) (release func(), err error)
+	// TryLock takes a named lock that the death of its process frees. It returns nil if it is held, even by this process.
+	TryLock(name string) (Lock, error)
+	// Locked returns those of the names whose locks are held.
+	Locked(names ...string) ([]string, error)
+}
+
+// A Lock is held until it is released or, in a cluster, until its node has failed to show that it lives.
+type Lock interface {
+	// Lost is closed once another may take the lock. It is nil if that cannot happen.
+	Lost() <-chan struct{}
+	// Check returns [ErrSuperseded] if the lock is lost. Unlike Lost, it is right just after the process was paused.
+	Check() error
+	Release()
 }
 
 var (
@@ -56,6 +67,9 @@ func (s *Store) Close() error {
 	s.writer.stop()
 	return s.db.Close()
 }
+
+// TryLock takes a lock that all processes on the store respect, or returns nil if it is held. Numbers name conversations.
+func (s *Store) TryLock(name string) (Lock, error) { return s.driver.TryLock(name) }
 
 // each calls row for every row of a query's result.
 func (s *Store) each(ctx context.Context, row func(*sql.Rows) error, query string, args ...any) error {

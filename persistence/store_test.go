@@ -48,7 +48,7 @@ func add(log *persistence.Log, seq int64, payload []byte) <-chan error {
 	done := make(chan error, 1)
 	record := persistence.Record{Seq: seq, Actor: fmt.Sprint("a", seq%2), Type: fmt.Sprint("t", seq%3), Payload: append([]byte("{}"), payload...)}
 	records := func() ([]persistence.Record, error) { return []persistence.Record{record}, nil }
-	log.Append(persistence.Batch{Records: records, Usage: []persistence.Usage{{Day: "today", USD: 1}}}, func(err error) { done <- err })
+	log.Append(persistence.Batch{Records: records, Usage: []persistence.Usage{{Day: "today", Calls: 1, USD: 1}}}, func(err error) { done <- err })
 	return done
 }
 
@@ -75,7 +75,7 @@ func TestWaitingAppendsShareACommit(t *testing.T) {
 	last := add(b, 1, nil)
 	close(gate)
 	must(t, <-last)
-	if spent, _ := store.Spent(t.Context(), "today"); commits != 2 || spent != 7 {
+	if spent, _ := store.Balance(t.Context(), "today"); commits != 2 || spent.Spent != 7 {
 		t.Errorf("%d commits recorded $%v", commits, spent)
 	}
 	if got := seqs(t, store, a.ID, persistence.Filter{After: 1, Until: 5, Actor: "a0", Types: []string{"t0"}}); !slices.Equal(got, []int64{2, 3, 4}) {
@@ -103,8 +103,15 @@ func TestFormerOwnerIsFencedAlone(t *testing.T) {
 // tight is a driver whose disk is nearly full.
 type tight struct{ db *sql.DB }
 
-func (d tight) DB() *sql.DB                  { return d.db }
-func (tight) TryLock(string) (func(), error) { return func() {}, nil }
+func (d tight) DB() *sql.DB                            { return d.db }
+func (tight) TryLock(string) (persistence.Lock, error) { return freeLock{}, nil }
+func (tight) Locked(...string) ([]string, error)       { return nil, nil }
+
+type freeLock struct{}
+
+func (freeLock) Lost() <-chan struct{} { return nil }
+func (freeLock) Check() error          { return nil }
+func (freeLock) Release()              {}
 
 func TestFullDiskLeavesNoGap(t *testing.T) {
 	db, err := sql.Open("sqlite", "file:"+filepath.Join(t.TempDir(), "db")+"?_pragma=max_page_count(40)")

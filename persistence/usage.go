@@ -2,29 +2,111 @@ package persistence
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
+	"slices"
 )
 
 // Usage is what one agent spent on one model in one day.
 type Usage struct {
 	// Day is local, as YYYY-MM-DD.
-	Day, Model, Agent    string
-	Calls, Input, Output int
-	USD                  float64
+	Day, Model, Agent string
+	// Input includes Cached.
+	Calls, Input, Cached, Output int
+	USD                          float64
+	// Hold, unless empty, is the reservation that this spending replaces.
+	Hold string
 }
 
+const spendQuery = `INSERT INTO usage (day, model, agent, calls, input, output, usd, cached) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+	ON CONFLICT (day, model, agent) DO UPDATE SET calls = usage.calls + excluded.calls, input = usage.input + excluded.input,
+	output = usage.output + excluded.output, usd = usage.usd + excluded.usd, cached = usage.cached + excluded.cached`
+
 func (u Usage) addTo(sums []Usage) []Usage {
+	if u.Calls == 0 {
+		return sums
+	}
 	for i := range sums {
 		if s := &sums[i]; s.Day == u.Day && s.Model == u.Model && s.Agent == u.Agent {
-			s.Calls, s.Input, s.Output, s.USD = s.Calls+u.Calls, s.Input+u.Input, s.Output+u.Output, s.USD+u.USD
+			s.Calls, s.Input, s.Cached, s.Output, s.USD = s.Calls+u.Calls, s.Input+u.Input, s.Cached+u.Cached, s.Output+u.Output, s.USD+u.USD
 			return sums
 		}
 	}
 	return append(sums, u)
 }
 
-// Spent returns the dollars that all processes have spent on a day.
-func (s *Store) Spent(ctx context.Context, day string) (usd float64, err error) {
-	err = s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&usd) }, `SELECT COALESCE(SUM(usd), 0) FROM usage WHERE day = ?`, day)
-	return usd, err
+func (u Usage) settle(tx *sql.Tx) (err error) {
+	if u.Hold != "" {
+		_, err = tx.Exec(`DELETE FROM holds WHERE id = ?`, u.Hold)
+	}
+	return err
+}
+
+// Spend records usage that goes with no event. With no Calls, it only frees its Hold.
+func (s *Store) Spend(usage ...Usage) error {
+	done := make(chan error, 1)
+	s.writer.add(job{log: &Log{}, change: func(*sql.Tx) error { return nil }, batch: Batch{Usage: usage}, done: func(err error) { done <- err }})
+	return <-done
+}
+
+// Usage returns all that has been spent, the earliest day first.
+func (s *Store) Usage(ctx context.Context) (all []Usage, err error) {
+	err = s.each(ctx, func(rows *sql.Rows) error {
+		all = append(all, Usage{})
+		u := &all[len(all)-1]
+		return rows.Scan(&u.Day, &u.Model, &u.Agent, &u.Calls, &u.Input, &u.Cached, &u.Output, &u.USD)
+	}, `SELECT day, model, agent, calls, input, cached, output, usd FROM usage ORDER BY day`)
+	return all, err
+}
+
+// A Balance is a day's dollars, over all processes.
+type Balance struct {
+	// Held is the most that the calls in flight can cost.
+	Spent, Held float64
+}
+
+const balanceQuery = `SELECT (SELECT COALESCE(SUM(usd), 0) FROM usage WHERE day = ?), (SELECT COALESCE(SUM(usd), 0) FROM holds)`
+
+// Balance returns a day's, after freeing the holds of conversations whose owners have died.
+func (s *Store) Balance(ctx context.Context, day string) (b Balance, err error) {
+	holds, conversations := map[string]int64{}, []int64{}
+	err = s.each(ctx, func(rows *sql.Rows) error {
+		var id string
+		var conversation int64
+		err := rows.Scan(&id, &conversation)
+		holds[id], conversations = conversation, append(conversations, conversation)
+		return err
+	}, `SELECT id, conversation FROM holds`)
+	if err != nil {
+		return b, err
+	}
+	slices.Sort(conversations)
+	owned, err := s.Owned(slices.Compact(conversations)...)
+	var dead []Usage
+	for id, conversation := range holds {
+		if !owned[conversation] {
+			dead = append(dead, Usage{Hold: id})
+		}
+	}
+	if err == nil && len(dead) > 0 {
+		err = s.Spend(dead...)
+	}
+	if err != nil {
+		return b, err
+	}
+	return b, s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&b.Spent, &b.Held) }, balanceQuery, day)
+}
+
+// Hold reserves dollars, and returns the hold's name. That is empty if they would take the day past limit.
+func (l *Log) Hold(day string, usd, limit float64) (hold string, err error) {
+	err = l.store.write(func(tx *sql.Tx) error {
+		var b Balance
+		if err := tx.QueryRow(balanceQuery, day).Scan(&b.Spent, &b.Held); err != nil || b.Spent+b.Held+usd > limit {
+			return err
+		}
+		hold = rand.Text()
+		_, err := tx.Exec(`INSERT INTO holds VALUES (?, ?, ?)`, hold, l.ID, usd)
+		return err
+	})
+	return hold, err
 }

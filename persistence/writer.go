@@ -26,6 +26,13 @@ func (s *Store) write(change func(*sql.Tx) error) error {
 	return <-done
 }
 
+func (s *Store) exec(query string, args ...any) error {
+	return s.write(func(tx *sql.Tx) error {
+		_, err := tx.Exec(query, args...)
+		return err
+	})
+}
+
 // The writer commits whatever is waiting in one transaction.
 type writer struct {
 	store                *Store
@@ -42,11 +49,9 @@ type writer struct {
 func startWriter(ctx context.Context, s *Store) (*writer, error) {
 	w := &writer{store: s, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	for stmt, query := range map[**sql.Stmt]string{
-		&w.fence:  `UPDATE conversations SET head = ?, settled = COALESCE(?, settled), updated = ? WHERE id = ? AND epoch = ?`,
+		&w.fence:  `UPDATE conversations SET head = ?, settled = COALESCE(?, settled), due = ?, updated = ? WHERE id = ? AND epoch = ?`,
 		&w.insert: `INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		&w.spend: `INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (day, model, agent) DO UPDATE SET
-			calls = usage.calls + excluded.calls, input = usage.input + excluded.input,
-			output = usage.output + excluded.output, usd = usage.usd + excluded.usd`,
+		&w.spend:  spendQuery,
 	} {
 		var err error
 		if *stmt, err = s.db.PrepareContext(ctx, query); err != nil {
@@ -132,6 +137,12 @@ func (w *writer) commit(jobs []job) error {
 	insert := tx.Stmt(w.insert)
 	var usage []Usage
 	for _, j := range jobs {
+		for _, u := range j.batch.Usage { // the money is gone, whatever becomes of the events
+			usage = u.addTo(usage)
+			if err := u.settle(tx); err != nil {
+				return err
+			}
+		}
 		if j.log.broken != nil {
 			continue
 		}
@@ -140,12 +151,9 @@ func (w *writer) commit(jobs []job) error {
 				return err
 			}
 		}
-		for _, u := range j.batch.Usage {
-			usage = u.addTo(usage)
-		}
 	}
 	for _, u := range usage {
-		if _, err := tx.Stmt(w.spend).Exec(u.Day, u.Model, u.Agent, u.Calls, u.Input, u.Output, u.USD); err != nil {
+		if _, err := tx.Stmt(w.spend).Exec(u.Day, u.Model, u.Agent, u.Calls, u.Input, u.Output, u.USD, u.Cached); err != nil {
 			return err
 		}
 	}
@@ -160,6 +168,7 @@ func (w *writer) advance(tx *sql.Tx, jobs []job) error {
 	type mark struct {
 		head    int64
 		settled sql.NullInt64
+		due     int
 	}
 	marks := map[*Log]mark{}
 	for _, j := range jobs {
@@ -168,11 +177,14 @@ func (w *writer) advance(tx *sql.Tx, jobs []job) error {
 			if m.head = j.records[n-1].Seq; j.batch.Settled {
 				m.settled = sql.NullInt64{Int64: m.head, Valid: true}
 			}
+			if m.due = 0; j.batch.Due {
+				m.due = 1
+			}
 			marks[j.log] = m
 		}
 	}
 	for log, m := range marks {
-		result, err := tx.Stmt(w.fence).Exec(m.head, m.settled, time.Now().UnixMicro(), log.ID, log.epoch)
+		result, err := tx.Stmt(w.fence).Exec(m.head, m.settled, m.due, time.Now().UnixMicro(), log.ID, log.epoch)
 		if err != nil {
 			return err
 		}

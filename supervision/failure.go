@@ -14,8 +14,10 @@ const (
 	RateLimit
 	// Quota is a spent balance. Waiting cannot help, but another model may.
 	Quota
-	// Rejected is the request's own fault: a bad key, an unknown model, a full context. It is not retried.
+	// Rejected is the request's own fault: a bad key, an unknown model. It is not retried.
 	Rejected
+	// Overflow means that the request does not fit the model's window. It is made again once it is smaller.
+	Overflow
 )
 
 // A ModelError is a failed model call. Its message names the model. It is shown to people and journalled, so it holds no secret.
@@ -24,10 +26,12 @@ type ModelError struct {
 	Message string
 	// RetryAfter is the wait that the provider asked for, if any.
 	RetryAfter time.Duration
+	// Window and Input are an Overflow's figures in tokens, as far as the provider gave them.
+	Window, Input int
 }
 
 func (e *ModelError) Error() string { return e.Message }
 
 func (c Cause) String() string {
-	return [...]string{"outage", "stalled", "rate limit", "quota", "rejected"}[c]
+	return [...]string{"outage", "stalled", "rate limit", "quota", "rejected", "overflow"}[c]
 }

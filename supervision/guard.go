@@ -108,7 +108,7 @@ func (r *retry) round(ctx context.Context) (time.Duration, error) {
 		}
 		r.last = err
 		r.guard.blame(model, r.Patient)
-		if failure.Cause == Rejected {
+		if failure.Cause == Rejected || failure.Cause == Overflow {
 			return 0, r.last
 		}
 		if wait, again := r.after(failure); !again {

@@ -20,12 +20,21 @@ type Message struct {
 	Role  Role       `json:"role"`
 	Text  string     `json:"text,omitempty"`
 	Calls []ToolCall `json:"calls,omitempty"`
+	// Images go with a User or Tool message.
+	Images []Image `json:"images,omitempty"`
 	// CallID names the call that a Tool message answers.
 	CallID string `json:"call_id,omitempty"`
 	// Model is the "provider/model" that wrote an Assistant message.
 	Model string `json:"model,omitempty"`
 	// Opaque holds reasoning blocks, to be sent back only to Model.
 	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// An Image is a picture that a model is shown.
+type Image struct {
+	// MediaType is image/png, image/jpeg, image/gif or image/webp.
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
 }
 
 func (m Message) blank() bool { return len(m.Calls) == 0 && strings.TrimSpace(m.Text) == "" }
@@ -51,10 +60,12 @@ type ToolSpec struct {
 
 // Usage counts what model calls consumed.
 type Usage struct {
-	// Input includes the tokens that a provider served from its cache.
-	Input  int     `json:"input_tokens"`
-	Output int     `json:"output_tokens"`
-	USD    float64 `json:"cost_usd"`
+	// Input includes the tokens that a provider served from its cache, and those that it wrote to it.
+	Input        int     `json:"input_tokens"`
+	Cached       int     `json:"cached_tokens,omitempty"`
+	CacheWritten int     `json:"cache_written_tokens,omitempty"`
+	Output       int     `json:"output_tokens"`
+	USD          float64 `json:"cost_usd"`
 }
 
 // Tokens is the sum of input and output.
@@ -63,6 +74,8 @@ func (u Usage) Tokens() int { return u.Input + u.Output }
 // Add counts v as well.
 func (u *Usage) Add(v Usage) {
 	u.Input += v.Input
+	u.Cached += v.Cached
+	u.CacheWritten += v.CacheWritten
 	u.Output += v.Output
 	u.USD += v.USD
 }

@@ -61,10 +61,31 @@ func open(ctx context.Context, path, locks string) (*persistence.Store, error) {
 
 func (d driver) DB() *sql.DB { return d.db }
 
-func (d driver) TryLock(name string) (func(), error) {
+func (d driver) TryLock(name string) (persistence.Lock, error) {
 	lock := flock.New(filepath.Join(d.locks, name))
 	if locked, err := lock.TryLock(); !locked {
 		return nil, err
 	}
-	return func() { lock.Close() }, nil
+	return fileLock{lock}, nil
 }
+
+func (d driver) Locked(names ...string) (held []string, err error) {
+	for _, name := range names {
+		switch lock, err := d.TryLock(name); {
+		case err != nil:
+			return nil, err
+		case lock == nil:
+			held = append(held, name)
+		default:
+			lock.Release()
+		}
+	}
+	return held, nil
+}
+
+// A fileLock cannot be lost.
+type fileLock struct{ file *flock.Flock }
+
+func (fileLock) Lost() <-chan struct{} { return nil }
+func (fileLock) Check() error          { return nil }
+func (l fileLock) Release()            { l.file.Close() }
