@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -43,19 +44,26 @@ type (
 // A Runtime runs conversations in one project.
 type Runtime struct {
 	*actors.Runtime
-	// Forks lists, shows, merges and drops the changes that tasks have left, and undoes merges.
-	Forks *fork.Store
+	// Forks has the changes that tasks have left unmerged.
+	Forks Forks
 
-	store   *persistence.Store
-	models  *model.Client
-	servers *mcp.Servers
+	wiring *wiring
+}
 
-	stopSweeping func()
+// Forks manages the forks that are kept, by their projects' folders and their ids.
+type Forks interface {
+	List(project string) ([]actors.ForkInfo, error)
+	Diff(ctx context.Context, project, id string) (string, error)
+	Merge(ctx context.Context, project, id string, options actors.MergeOptions) (actors.Merge, error)
+	Drop(project, id string) error
+	// Undo takes back what the last request merged into the project.
+	Undo(ctx context.Context, project string) (actors.Merge, error)
 }
 
 type options struct {
 	actors.Parts
-	log hclog.Logger
+	tools []actors.Tool
+	log   hclog.Logger
 }
 
 // An Option adds to a runtime.
@@ -63,7 +71,7 @@ type Option func(*options)
 
 // WithTool offers a tool to every agent whose definition allows it. It replaces a built-in one of the same name.
 func WithTool(tool actors.Tool) Option {
-	return func(o *options) { o.Tools = append(o.Tools, tool) }
+	return func(o *options) { o.tools = append(o.tools, tool) }
 }
 
 // WithEngine registers a kind of agent, for definitions that say "engine: name".
@@ -87,34 +95,86 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 	for _, opt := range opts {
 		opt(&o)
 	}
-	policy, err := permit.New(cfg)
-	if err != nil {
-		return nil, &actors.UsageError{Err: err}
-	}
 	store, err := sqlite.Open(ctx, cfg.Home)
 	if err != nil {
 		return nil, err
 	}
-	rt := &Runtime{Forks: fork.New(cfg.Home, policy.Hidden), store: store, models: model.New(cfg), servers: mcp.New(cfg, o.log)}
-	rt.Forks.Guarded = policy.Guarded
-	o.Models, o.Forks, o.Permits = rt.models, rt.Forks, policy
-	o.Tools = slices.Concat(o.Tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))
-	o.Sources = []actors.ToolSource{rt.servers.Tools}
-	rt.Runtime = actors.New(cfg, store, o.log, o.Parts)
-	rt.stopSweeping = rt.Forks.KeepSwept(func(err error) { o.log.Warn("sweep the trash", "error", err) })
-	return rt, nil
+	w := &wiring{options: o, store: store, models: model.New(cfg), servers: mcp.New(cfg, o.log), forks: map[*config.Config]*fork.Store{}}
+	w.Models, w.Equip = w.models, w.equip
+	core, err := actors.New(cfg, store, o.log, w.Parts)
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	w.stopSweeping = w.forks[cfg].KeepSwept(func(err error) { o.log.Warn("sweep the trash", "error", err) })
+	return w.around(core), nil
 }
 
+// wiring holds the adapters.
+type wiring struct {
+	options
+	store        *persistence.Store
+	models       *model.Client
+	servers      *mcp.Servers
+	stopSweeping func()
+
+	mu    sync.Mutex
+	forks map[*config.Config]*fork.Store
+}
+
+func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
+	policy, err := permit.New(cfg)
+	if err != nil {
+		return actors.Equipment{}, err
+	}
+	forks := fork.New(cfg.Home, policy.Hidden)
+	forks.Guarded = policy.Guarded
+	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))}
+	if !cfg.Walled() {
+		e.Sources = []actors.ToolSource{w.servers.Tools}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.forks[cfg] = forks
+	return e, nil
+}
+
+func (w *wiring) around(core *actors.Runtime) *Runtime {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return &Runtime{core, w.forks[core.Config()], w}
+}
+
+// In is [actors.Runtime.In], with that project's forks. Closing any view closes them all.
+func (rt *Runtime) In(project, group string) (*Runtime, error) {
+	core, err := rt.Runtime.In(project, group)
+	if err != nil {
+		return nil, err
+	}
+	return rt.wiring.around(core), nil
+}
+
+// Logger returns the runtime's log.
+func (rt *Runtime) Logger() hclog.Logger { return rt.wiring.log }
+
 // Problems reports what has failed beside the requests: MCP servers, reflection and archival.
-func (rt *Runtime) Problems() []error { return append(rt.Runtime.Problems(), rt.servers.Problems()...) }
+func (rt *Runtime) Problems() []error {
+	return append(rt.Runtime.Problems(), rt.wiring.servers.Problems()...)
+}
 
 // Close stops all work, leaves it resumable, and frees everything that Start took.
 func (rt *Runtime) Close() error {
 	rt.Runtime.Close()
-	rt.servers.Close()
-	rt.models.Close()
-	defer rt.stopSweeping()
-	return errors.Join(rt.Forks.Close(), rt.store.Close())
+	w := rt.wiring
+	w.servers.Close()
+	w.models.Close()
+	defer w.stopSweeping()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var errs []error
+	for _, forks := range w.forks {
+		errs = append(errs, forks.Close())
+	}
+	return errors.Join(append(errs, w.store.Close())...)
 }
 
 func newLogger(cfg *config.Config) hclog.Logger {

@@ -22,8 +22,8 @@ func (w *worker) permit(ctx context.Context, kit *kit, tool *offer, call agent.C
 	if tool.Risk != nil {
 		risk = tool.Risk(env)
 	}
-	p, check := kit.Permissions, func(rules Rules) Ruling { return c.rt.Permits.Check(call.ToolCall, rules, "") }
-	if within := (Rules{Only: p.Within}); p.Within != nil && c.rt.Permits.Offers(tool.Name, within) {
+	p, check := kit.Permissions, func(rules Rules) Ruling { return c.equipment.Permits.Check(call.ToolCall, rules, "") }
+	if within := (Rules{Only: p.Within}); p.Within != nil && c.equipment.Permits.Offers(tool.Name, within) {
 		if denied := check(within).Denied; denied != "" {
 			return errors.New(denied)
 		}
@@ -36,7 +36,7 @@ func (w *worker) permit(ctx context.Context, kit *kit, tool *offer, call agent.C
 	rule := func() Ruling {
 		rules := tool.rules
 		_ = c.locked(func() { rules.Granted = c.granted })
-		return c.rt.Permits.Check(call.ToolCall, rules, risk)
+		return c.equipment.Permits.Check(call.ToolCall, rules, risk)
 	}
 	ruling := rule()
 	if ruling.Denied != "" {
@@ -86,48 +86,135 @@ func (c *conversation) approve(ctx context.Context, t *task, call int, q Questio
 	return errors.New("the user refused: do not try another way round")
 }
 
-// consult puts a question to the user, unless the journal has the answer. Questions take turns, and moot, unless
-// nil, says whether an earlier answer has settled this one.
+// consult puts a question to the user, unless the journal has the answer. moot, unless nil, says whether the answer
+// to another has settled this one.
 func (c *conversation) consult(ctx context.Context, t *task, call int, q Question, timeout time.Duration, moot func() bool) (Response, error) {
-	q.Conversation, q.Task, q.Agent = c.log.Name, t.Task, t.Agent
+	q.Task, q.Agent = t.Task, t.Agent
 	var response Response
 	var known bool
 	err := c.commit(func() {
-		if response, known = t.responses[call]; !known && ctx.Err() == nil {
-			c.add(t, Asked{q})
+		if response, known = t.responses[call]; !known && !t.asks(call, q) && ctx.Err() == nil {
+			q.ID = c.seq + 1
+			c.add(t, Asked{q, call})
 		}
+		q.ID, q.Conversation = t.questions[call].ID, c.log.Name
 	})
-	if err != nil || known && response.Verdict != Unattended {
+	if err != nil || known {
 		return response, err
 	}
 
 	asking, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	response, err = Response{Verdict: Unattended}, nil
-	if c.rt.User != nil {
-		select {
-		case c.floor <- struct{}{}:
-			defer func() { <-c.floor }()
-			if response.Verdict = Once; moot == nil || !moot() {
-				response, err = c.rt.User(asking, q)
-			}
-		case <-asking.Done():
-			err = asking.Err()
-		}
-	}
-	answered := Answered{Task: t.Task, Call: call, Response: response}
 	switch {
-	case err != nil && asking.Err() != nil:
-		answered.Response = Response{Verdict: Expired}
-	case err != nil:
-		answered.Response = Response{Verdict: Unattended}
-	case response.Verdict == Always:
-		answered.Granted = q.Always
+	case c.rt.user != nil:
+		response, err = c.askPerson(asking, q, moot)
+	case c.served:
+		response, err = c.awaitAnswer(asking, t, call, moot)
+	default:
+		response = Response{Verdict: Unattended}
+	}
+	if err != nil {
+		if response = (Response{Verdict: Unattended}); asking.Err() != nil {
+			response.Verdict = Expired
+		}
 	}
 	err = c.commit(func() {
-		if ctx.Err() == nil {
-			c.add(t, answered)
+		if first, known := t.responses[call]; known {
+			response = first
+		} else if ctx.Err() == nil {
+			c.respond(t, call, response)
 		}
 	})
-	return answered.Response, cmp.Or(err, context.Cause(ctx))
+	return response, cmp.Or(err, context.Cause(ctx))
+}
+
+// asks reports whether the question is open from before a restart.
+func (t *task) asks(call int, q Question) bool {
+	open, ok := t.questions[call]
+	return ok && open.Tool == q.Tool && open.Text == q.Text
+}
+
+func (c *conversation) respond(t *task, call int, response Response) {
+	answered := Answered{Task: t.Task, Question: t.questions[call].ID, Call: call, Response: response}
+	if response.Verdict == Always {
+		answered.Granted = t.questions[call].Always
+	}
+	c.add(t, answered)
+}
+
+// askPerson waits for the floor, since a person at a terminal takes one question at a time.
+func (c *conversation) askPerson(ctx context.Context, q Question, moot func() bool) (Response, error) {
+	select {
+	case c.floor <- struct{}{}:
+		defer func() { <-c.floor }()
+	case <-ctx.Done():
+		return Response{}, ctx.Err()
+	}
+	if moot != nil && moot() {
+		return Response{Verdict: Once}, nil
+	}
+	return c.rt.user(ctx, q)
+}
+
+// awaitAnswer returns once [Runtime.Answer] has settled a question, or made it moot.
+func (c *conversation) awaitAnswer(ctx context.Context, t *task, call int, moot func() bool) (Response, error) {
+	for grants := 0; ; {
+		var known bool
+		var now int
+		err := c.await(ctx, func() bool {
+			_, known = t.responses[call]
+			now = len(c.granted)
+			return known || now != grants
+		})
+		if err != nil || known || moot != nil && moot() {
+			return Response{Verdict: Once}, err
+		}
+		grants = now
+	}
+}
+
+// Answer responds to a question that a server has [Asked], whichever node runs the conversation. It fails if the
+// question is no longer open. Who may answer is the caller's to check.
+func (r *Runtime) Answer(ctx context.Context, conversation string, question int64, response Response) error {
+	record, err := r.find(ctx, conversation)
+	if err == nil {
+		_, err = r.dispatch(ctx, record, order{Answer: &answer{question, response}})
+	}
+	return err
+}
+
+type answer struct {
+	Question int64
+	Response
+}
+
+func (a *answer) give(c *conversation) error {
+	refused := Misuse("the question is no longer open")
+	err := c.commit(func() {
+		for _, t := range c.tasks {
+			for call, q := range t.questions {
+				if q.ID != a.Question {
+					continue
+				}
+				if refused = a.check(q); refused == nil && c.running && c.rt.user != nil {
+					refused = Misuse("the question is being asked in a terminal")
+				}
+				if refused == nil {
+					c.respond(t, call, a.Response)
+				}
+			}
+		}
+	})
+	return cmp.Or(err, refused)
+}
+
+func (a *answer) check(q Question) error {
+	switch {
+	case q.Tool == "" && (a.Verdict == No || a.Verdict == "" && a.Text != "" && len(a.Text) <= MaxPrompt):
+	case q.Tool == "":
+		return Misuse(`this question takes a text, or the verdict "no"`)
+	case a.Verdict != Once && a.Verdict != No && (a.Verdict != Always || len(q.Always) == 0):
+		return Misuse(`this question takes the verdict "once" or "no", or "always" where that is offered`)
+	}
+	return nil
 }

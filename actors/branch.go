@@ -30,7 +30,10 @@ func (r *Runtime) Branch(ctx context.Context, b Branch) error {
 	if err != nil {
 		return err
 	}
-	record, err := r.create(ctx, b.Name, "branch", "branch of "+source.Name)
+	if r, err = r.In(source.Project, source.Group); err != nil {
+		return err
+	}
+	record, err := r.create(ctx, persistence.Conversation{Name: b.Name, Origin: "branch", Title: "branch of " + source.Name})
 	if err != nil {
 		return err
 	}
@@ -38,8 +41,11 @@ func (r *Runtime) Branch(ctx context.Context, b Branch) error {
 	if b.Agent != "" {
 		choice.Model = b.Model // otherwise the agent's own
 	}
+	if record.Head > 0 || record.Project != source.Project || record.Group != source.Group {
+		return Misuse("there is already a conversation named %s", b.Name)
+	}
 	return r.with(ctx, record, func(c *conversation) error {
-		lead, err := c.leadProfile(r.cfg.Library(), choice)
+		lead, err := c.leadProfile(r.cfg.Library(), choice, route{})
 		if err != nil {
 			return &UsageError{err}
 		}
@@ -104,10 +110,20 @@ func (r *Runtime) MergeBranch(ctx context.Context, name string) (Ticket, error) 
 	if err != nil {
 		return Ticket{}, err
 	}
-	return r.proceed(ctx, target, r.cfg.Library(), Choices{}, func(c *conversation, lead *profile) (func() *request, error) {
+	if err := r.inProject(target); err != nil {
+		return Ticket{}, err
+	}
+	out, err := r.dispatch(ctx, target, order{Homecoming: &homecoming{token() + token(), talk}})
+	return out.Ticket, err
+}
+
+type homecoming struct{ ID, Talk string }
+
+func (r *Runtime) welcome(ctx context.Context, target persistence.Conversation, h homecoming) (Ticket, error) {
+	return r.proceed(ctx, target, r.cfg.Library(), intent{id: h.ID}, func(c *conversation, lead *profile) (func() *request, error) {
 		return func() *request {
-			request := c.request(requested{Chore: true})
-			started := TaskStarted{Role: Homecoming, Text: "Summarize what was found and decided in this conversation:\n\n" + talk}
+			request := c.request(Requested{ID: h.ID, Chore: true})
+			started := TaskStarted{Role: Homecoming, Text: "Summarize what was found and decided in this conversation:\n\n" + h.Talk}
 			_, _ = c.spawn(c.lead, request, c.summaryProfile(lead.Model), started, nil) // no limit binds a chore
 			return request
 		}, nil

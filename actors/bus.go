@@ -127,7 +127,7 @@ func (c *conversation) deliver(from, to *task, m agent.Heard) {
 // others returns the running agents that match, but for the caller.
 func (b *batch) others(match func(*task) bool) (found []*task) {
 	for _, t := range slices.Concat([]*task{b.c.lead}, b.c.order) {
-		if t != b.t && t.working() && !t.Role.chore() && t.profile.Engine != teamEngine && match(t) {
+		if t != b.t && t.working() && !t.profile.Mute && t.profile.Engine != teamEngine && match(t) {
 			found = append(found, t)
 		}
 	}
@@ -165,9 +165,9 @@ func (c *conversation) say(t *task, text string) {
 }
 
 // answerQuestions also serves those whose asker has stopped waiting, who gets the answer as a message.
-func (c *conversation) answerQuestions(t *task, text string, askedBefore int64) {
+func (c *conversation) answerQuestions(t *task, text string, askedBy int64) {
 	for _, w := range slices.Clone(t.waiters) {
-		if w.ask && w.owner.working() && w.seq < askedBefore {
+		if w.ask && w.owner.working() && w.seq <= askedBy {
 			c.deliver(t, w.owner, agent.Heard{Genre: agent.Answer, Text: text, From: t.Task, Agent: t.Agent, Call: w.call, Hops: t.hops})
 		}
 	}

@@ -43,7 +43,7 @@ func (w *worker) runCalls() {
 			verbs = append(verbs, call)
 		default:
 			w.exclusive = alone
-			start(func(ctx context.Context) error { return w.record(w.call(ctx, kit, call)) })
+			start(func(ctx context.Context) error { return w.call(ctx, kit, call) })
 		}
 		w.next = call.Number + 1
 	}
@@ -69,55 +69,77 @@ func (w *worker) admit(ctx context.Context, kit *kit, call agent.Call, env Env) 
 	return json.RawMessage(args), w.permit(ctx, kit, tool, call, env)
 }
 
-// call runs one tool. One with side effects records its intent first, so that it is never run twice.
-func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) agent.Returned {
+// call runs one tool and records its outcome. One with side effects records its intent first, so that it is never
+// run twice.
+func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 	if call.Began {
-		return agent.Returned{Call: call.Number, Text: agent.Unknown, Failed: true}
+		return w.record(agent.Returned{Call: call.Number, Text: agent.Unknown, Failed: true})
 	}
-	env := w.env(ctx, kit)
+	env, files := w.env(ctx, kit), &watchedFiles{Files: w.t.fork}
 	args, err := w.admit(ctx, kit, call, env)
 	if err != nil {
-		return refusal(call, err)
+		return w.record(refusal(call, err))
 	}
-	tool, files := kit.tools[call.Name], &watchedFiles{Files: env.Files}
+	done, err := w.c.engage(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	tool := kit.tools[call.Name]
 	if !tool.Repeatable {
 		if err := w.commit(func() { w.c.add(w.t, agent.Began{Call: call.Number}) }); err != nil {
-			return refusal(call, err)
+			return err
 		}
+	}
+	if !tool.Repeatable || tool.private {
 		env.Files = files
 	}
-	text, err := tool.within(ctx, env, args)
-	if err != nil {
-		text = strings.TrimSpace(err.Error() + "\n" + text)
-	}
-	if len(text) > maxResult {
-		text = text[:maxResult] + "\n[The rest was dropped: a result is limited to 4 MiB.]"
-	}
-	return agent.Returned{
-		Call: call.Number, Text: strings.ToValidUTF8(text, "\uFFFD"), Failed: err != nil, Outside: tool.Outside, Wrote: files.wrote.Load(),
-	}
+	out := tool.within(ctx, env, args)
+	out.Call, out.Outside, out.Wrote = call.Number, tool.Outside, files.wrote.Load()
+	return w.record(out)
 }
 
-// within runs the tool under its deadline, and returns even if the tool does not.
-func (t *Tool) within(ctx context.Context, env Env, args json.RawMessage) (string, error) {
+// within runs the tool under its deadline.
+func (t *Tool) within(ctx context.Context, env Env, args json.RawMessage) agent.Returned {
 	timeout := cmp.Or(t.Timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	out, err := outlast(ctx, func() (out agent.Returned, err error) {
+		defer env.Host.dismiss()
+		env.Show = func(image agent.Image) { out.Images = append(out.Images, image) }
+		out.Text, err = t.Run(ctx, env, args)
+		return out, err
+	})
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%s timed out after %v: %w", t.Name, timeout, err)
+	}
+	if out.Failed = err != nil; out.Failed {
+		out.Text = strings.TrimSpace(err.Error() + "\n" + out.Text)
+	}
+	if len(out.Text) > maxResult {
+		out.Text = out.Text[:maxResult] + "\n[The rest was dropped: a result is limited to 4 MiB.]"
+	}
+	out.Text = strings.ToValidUTF8(out.Text, "\uFFFD")
+	return out
+}
+
+// outlast runs code that may be anyone's, and returns soon after ctx ends even if that does not. Its panic is the caller's.
+func outlast[T any](ctx context.Context, run func() (T, error)) (T, error) {
 	type outcome struct {
-		text  string
+		value T
 		err   error
 		crash *crash
 	}
 	done := make(chan outcome, 1)
 	go func() {
-		out := outcome{err: errors.New("the tool ended without a result")}
+		out := outcome{err: errNoOutcome}
 		defer func() {
 			if value := recover(); value != nil {
 				out.crash = new(caught(value))
 			}
 			done <- out
 		}()
-		out.text, out.err = t.Run(ctx, env, args)
+		out.value, out.err = run()
 	}()
 
 	var out outcome
@@ -133,17 +155,19 @@ func (t *Tool) within(ctx context.Context, env Env, args json.RawMessage) (strin
 	if out.crash != nil {
 		panic(*out.crash)
 	}
-	if out.err != nil && ctx.Err() != nil {
-		out.err = fmt.Errorf("%s timed out after %v: %w", t.Name, timeout, out.err)
-	}
-	return out.text, out.err
+	return out.value, out.err
 }
+
+var errNoOutcome = errors.New("it ended without a result")
 
 func (w *worker) env(ctx context.Context, kit *kit) Env {
 	c := w.c
 	env := Env{
-		Agent: kit.Agent, Project: c.log.Project, Files: w.t.fork, Sandbox: kit.Sandbox,
-		Handle: c.handles(ctx),
+		Agent: kit.Agent, Task: w.t.Task, Conversation: c.log.Name, Origin: c.log.Origin, Group: c.log.Group, Address: c.log.Address,
+		Project: c.log.Project, Files: w.t.fork, Sandbox: kit.Sandbox, Host: &Host{w: w, kit: kit}, Handle: c.handles(ctx),
+	}
+	if w.t.isLead() {
+		env.Task = c.leadFork()
 	}
 	_ = c.locked(func() { env.Tainted = w.t.request.tainted })
 	return env

@@ -7,13 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/aetheel/aetheel/persistence"
 )
-
-// letterPoll is how often an owner looks for letters from other processes.
-const letterPoll = 200 * time.Millisecond
 
 // conversationOf returns the id of the conversation that a task's id belongs to.
 func conversationOf(task string) (id int64, ok bool) {
@@ -29,7 +25,7 @@ func (r *Runtime) locate(ctx context.Context, id string, preferred ...string) (r
 		record, err = r.latest(ctx, id, preferred...)
 		return record, "", err
 	}
-	if record, err = r.store.Get(ctx, conversation); errors.Is(err, persistence.ErrNotFound) {
+	if record, err = r.store.Get(ctx, conversation); errors.Is(err, persistence.ErrNotFound) || err == nil && !r.sees(record) {
 		err = Misuse("there is no task %s", id)
 	}
 	return record, id, err
@@ -51,78 +47,17 @@ func (r *Runtime) Cancel(ctx context.Context, id string) (cancelled string, err 
 	if !record.Open() {
 		return "", nil
 	}
-	return cmp.Or(task, record.Name), r.cancel(ctx, record, task)
+	_, err = r.dispatch(ctx, record, order{Cancel: &task})
+	return cmp.Or(task, record.Name), err
 }
 
 // Withdraw cancels one request, and leaves the conversation's others running.
 func (r *Runtime) Withdraw(ctx context.Context, ticket Ticket) error {
 	record, err := r.find(ctx, ticket.Conversation)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = r.dispatch(ctx, record, order{Cancel: new(strconv.FormatInt(ticket.Request, 10))})
 	}
-	return r.cancel(ctx, record, strconv.FormatInt(ticket.Request, 10))
-}
-
-// cancel ends target: a task's id, a request's number or, if empty, everything. If another process owns the
-// conversation, it is asked by letter.
-func (r *Runtime) cancel(ctx context.Context, record persistence.Conversation, target string) error {
-	for {
-		err := r.with(ctx, record, func(c *conversation) error { return c.cancelAndWait(ctx, target) })
-		if !errors.Is(err, persistence.ErrBusy) {
-			return err
-		}
-		if delivered, err := r.post(ctx, record.ID, target); delivered || err != nil {
-			return err
-		}
-	}
-}
-
-// post leaves a letter, and waits until the owner has acted on it or has gone.
-func (r *Runtime) post(ctx context.Context, conversation int64, body string) (delivered bool, err error) {
-	id, err := r.store.Post(conversation, body)
-	ctx, stop := context.WithTimeoutCause(ctx, 30*time.Second, errors.New("the process that is running it does not respond"))
-	defer stop()
-	for err == nil {
-		time.Sleep(letterPoll / 4)
-		var letters []persistence.Letter
-		if letters, err = r.store.Letters(ctx); err != nil {
-			return false, errors.Join(context.Cause(ctx), err)
-		}
-		if !slices.ContainsFunc(letters, func(l persistence.Letter) bool { return l.ID == id }) {
-			return true, nil
-		}
-		if owned, err := r.store.Owned(conversation); !owned[conversation] {
-			return false, err
-		}
-	}
-	return false, err
-}
-
-// readLetters acts on what other processes ask of this one's conversations, for as long as it has any in memory.
-func (r *Runtime) readLetters() {
-	ticker := time.NewTicker(letterPoll)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-r.ctx.Done():
-			return
-		}
-		r.mu.Lock()
-		busy := len(r.residents) > 0
-		r.polling = busy
-		r.mu.Unlock()
-		if !busy {
-			return
-		}
-		letters, _ := r.store.Letters(r.ctx) // the next tick tries again
-		for _, letter := range letters {
-			if res := r.resident(letter.Conversation); res != nil && res.c.commit(func() { res.c.cancelTarget(letter.Body) }) == nil {
-				_ = r.store.Discard(letter.ID)
-			}
-		}
-		_ = r.shareSpending(r.ctx)
-	}
+	return err
 }
 
 func (c *conversation) cancelAndWait(ctx context.Context, target string) error {

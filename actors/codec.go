@@ -32,6 +32,7 @@ func init() {
 	register[agent.Finish]()
 	register[agent.Heard]()
 	register[agent.Replied]()
+	register[agent.Compacted]()
 	register[agent.Began]()
 	register[agent.Returned]()
 	register[agent.Seeded]()
@@ -40,12 +41,15 @@ func init() {
 	register[TaskStarted]()
 	register[TaskRestarted]()
 	register[Retrying]()
+	register[Routed]()
+	register[Activity]()
+	register[billed]()
 	register[TaskEnded]()
 	register[Message]()
 	register[Asked]()
 	register[Answered]()
 	register[Result]()
-	register[requested]()
+	register[Requested]()
 	register[*profile]()
 	register[led]()
 	register[branched]()
@@ -90,4 +94,12 @@ func (r *Runtime) read(ctx context.Context, conversation int64, filter persisten
 		visit(entry{record.Seq, record.Request, record.Actor, record.Node, record.Time, event})
 		return nil
 	})
+}
+
+// eventAt returns one event of the conversation, or nil.
+func (c *conversation) eventAt(ctx context.Context, seq int64) (event agent.Event, err error) {
+	if seq > 0 {
+		err = c.rt.read(ctx, c.log.ID, persistence.Filter{After: seq - 1, Until: seq}, func(e entry) { event = e.event })
+	}
+	return event, err
 }

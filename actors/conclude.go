@@ -31,13 +31,14 @@ func (c *conversation) conclude(t *task) {
 		}
 		// The decision to finish is on disk before any file changes.
 		if t.changesNoFile() || c.commit(func() {}) == nil {
+			t.cleanUp()
 			conclusion(ctx, t, finish)
 		}
 	})
 }
 
 func (t *task) changesNoFile() bool {
-	return t.Fork == config.ReadOnly && t.Role == "" && t.profile.Integration != config.FileWrite
+	return t.Fork == config.ReadOnly && !t.Role.chore() && t.profile.Integration != config.FileWrite
 }
 
 func (c *conversation) endTask(ctx context.Context, t *task, finish agent.Finish) {
@@ -45,7 +46,7 @@ func (c *conversation) endTask(ctx context.Context, t *task, finish agent.Finish
 		return
 	}
 	fork, out := c.dissolve(ctx, t, finish.Status)
-	ended := TaskEnded{Task: t.Task, Agent: t.Agent, Status: finish.Status, Error: finish.Error, Merged: len(out.Files), Kept: len(out.kept)}
+	ended := TaskEnded{Task: t.Task, Agent: t.Agent, Status: finish.Status, Error: finish.Error, Role: t.Role, Merged: len(out.Files), Kept: len(out.kept)}
 	if finish.Status == agent.Done && out.problem != "" {
 		ended.Status, ended.Error = agent.Failed, out.problem
 	}
@@ -131,7 +132,7 @@ func (c *conversation) file(t *task, report *agent.Heard, status agent.Status) e
 // integrate gives a task's report to whoever it is for.
 func (c *conversation) integrate(t *task, report agent.Heard) {
 	switch t.Role {
-	case Summary, Reflection, Archival:
+	case Summary, Reflection, Archival, Spawned, Guest:
 		return
 	case Direct:
 		c.add(t, Message{t.Task, t.Agent, report.Text})
@@ -175,7 +176,7 @@ func (t *task) summary() *task {
 func (c *conversation) summarize(t *task) (started bool) {
 	err := c.do(func() {
 		if started = t.summary() == nil && !t.aborted && c.running && t.finish.Text != ""; started {
-			text := "Summarize this report:\n\n" + excerpt(t.finish.Text, 200<<10)
+			text := "Summarize this report:\n\n" + agent.Excerpt(t.finish.Text, 200<<10)
 			_, _ = c.spawn(t, t.request, c.summaryProfile(cmp.Or(t.Model, c.lead.profile.Model)), TaskStarted{Role: Summary, Text: text}, nil)
 			t.concluding = false
 		}

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -40,7 +41,8 @@ func (r *Runtime) load(ctx context.Context, id int64) (*conversation, error) {
 		return nil, err
 	}
 	c := &conversation{
-		rt: r, cfg: r.cfg, log: log, ledger: ledger, pins: 1, floor: make(chan struct{}, 1),
+		rt: r, cfg: r.cfg, equipment: &r.equipment, log: log, served: log.Due || r.server.Load() != nil,
+		ledger: ledger, pins: 1, floor: make(chan struct{}, 1),
 		pool: pool{free: r.cfg.Subagents.MaxConcurrent}, defined: map[string]*profile{}, flushed: &commit{done: make(chan struct{})},
 	}
 	close(c.flushed.done)
@@ -75,9 +77,15 @@ func (c *conversation) run() {
 		return
 	}
 	c.running = true
-	c.begin(c.lead)
-	c.timeQuestions(c.lead)
-	for _, t := range c.order {
+	for _, t := range slices.Concat([]*task{c.lead}, c.order) {
+		if t.Role == Guest && t.first <= c.log.Head {
+			c.cancel(t, "its engine was stopped")
+		}
+		for call := range t.waits {
+			if call < 0 { // the program that waited has gone
+				c.abandon(t, call)
+			}
+		}
 		c.begin(t)
 		c.timeQuestions(t)
 	}
@@ -88,7 +96,11 @@ func (c *conversation) run() {
 func (c *conversation) live() error {
 	root := &consciousness{supervisor{c: c, t: c.lead}, make(chan struct{})}
 	pid := c.rt.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return root }))
-	<-c.ctx.Done()
+	select {
+	case <-c.ctx.Done():
+	case <-c.log.Lost():
+		c.stop(persistence.ErrSuperseded)
+	}
 
 	c.mu.Lock() // the last time: from here on, locked refuses
 	for _, t := range c.tasks {
@@ -97,7 +109,7 @@ func (c *conversation) live() error {
 			w.close()
 		}
 	}
-	flushed := c.flushed
+	flushed, unflushed := c.flushed, c.spent
 	c.mu.Unlock()
 
 	c.rt.system.Root.Stop(pid)
@@ -108,8 +120,11 @@ func (c *conversation) live() error {
 		c.rt.log.Warn("an agent's Decide has not returned", "conversation", c.log.ID)
 	}
 	err := flushed.wait()
+	if len(unflushed) > 0 {
+		_ = c.rt.store.Spend(unflushed...) // a store that fails has been reported
+	}
 	for _, t := range c.tasks {
-		if t.fork != nil && t.ended == nil {
+		if t.cleanUp(); t.fork != nil && t.ended == nil {
 			t.fork.Close()
 		}
 	}

@@ -18,9 +18,12 @@ import (
 // of it comes later in the journal, and so cannot outlast it. Only effects and watchers wait for the commit.
 // Neither agent code nor I/O ever runs under the lock.
 type conversation struct {
-	rt  *Runtime
-	cfg *config.Config
-	log *persistence.Log
+	rt        *Runtime
+	cfg       *config.Config
+	equipment *Equipment
+	log       *persistence.Log
+	// served conversations are a server's, to carry on with and to ask its users.
+	served bool
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -40,6 +43,8 @@ type conversation struct {
 	pins     int  // callers that need it to stay in memory
 	running  bool // until then its agents stay as the journal left them
 	choring  bool
+	draining bool
+	engaged  int // model calls and tools in flight, on a server
 }
 
 type commit struct {
@@ -88,7 +93,7 @@ func (c *conversation) do(f func()) error {
 			c.wake(t)
 		}
 		c.touched = c.touched[:0]
-		if c.pins == 0 && (len(c.open) == 0 || !c.running) {
+		if c.pins == 0 && (len(c.open) == 0 || !c.running || c.draining && c.engaged == 0) {
 			c.stop(errUnloaded)
 		}
 	})
@@ -125,13 +130,14 @@ func (c *conversation) flush() {
 	}
 	entries, flushed := c.batch, &commit{done: make(chan struct{})}
 	records := func() ([]persistence.Record, error) { return encode(entries) }
-	c.log.Append(persistence.Batch{Records: records, Usage: c.spent, Settled: len(c.open) == 0}, func(err error) {
+	batch := persistence.Batch{Records: records, Usage: c.spent, Settled: len(c.open) == 0, Due: c.served && c.underWay()}
+	c.log.Append(batch, func(err error) {
 		flushed.err = err
 		close(flushed.done)
 		if err != nil {
 			c.stop(err)
 		} else if slices.ContainsFunc(entries, entry.public) {
-			c.rt.notify(c.log.Name, nil)
+			c.rt.announce(c.log.Name, entries)
 		}
 	})
 	c.batch, c.spent, c.flushed = nil, nil, flushed
@@ -143,7 +149,10 @@ func (c *conversation) commit(f func()) error {
 	if err := c.do(func() { f(); c.react(); c.flush(); flushed = c.flushed }); err != nil {
 		return err
 	}
-	return flushed.wait()
+	if err := flushed.wait(); err != nil {
+		return err
+	}
+	return c.vital(c.log.Check())
 }
 
 // await returns once a condition on the ledger holds.

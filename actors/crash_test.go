@@ -46,7 +46,7 @@ func growTree(t *testing.T, seed uint64) *tree {
 	tr := &tree{world: newWorld(t), effects: map[string]int{}}
 	random := rand.New(rand.NewPCG(seed, 0))
 	tr.cfg.Subagents.MaxConcurrent = 1 + random.IntN(3)
-	tr.parts.Tools = []actors.Tool{{
+	tr.tools = []actors.Tool{{
 		ToolSpec: agent.ToolSpec{Name: "Charge", Schema: []byte(`{"type":"object"}`)},
 		Run: actors.Typed(func(_ context.Context, _ actors.Env, a struct{ Leaf string }) (string, error) {
 			tr.mu.Lock()

@@ -31,21 +31,21 @@ func (b *batch) delegate(ctx context.Context, call int, d delegation) (step, err
 		return nil, errNoTask
 	}
 	started := TaskStarted{Text: d.Task}
-	want := wish{agent: d.Agent, fork: d.Fork, integration: d.Integration}
+	want := wish{agent: d.Agent, fork: d.Fork, integration: d.Integration, route: routeFor(b.c.cfg.Model.Routing, d.Task)}
 	var seed []agent.Message
 	if d.Continue != "" {
 		old, err := b.ended(d.Continue)
 		if err != nil {
 			return nil, err
 		}
-		if seed, err = b.takeUp(ctx, old, &want); err != nil {
+		if seed, err = b.takeUp(old, &want); err != nil {
 			return nil, err
 		}
 		if old.ended.Kept > 0 {
 			started.Continues = old.Task
 		}
 	}
-	if b.caller.Engine != nativeEngine {
+	if b.caller.Engine != nativeEngine && call >= 0 {
 		started.Hold, want.verbatim = d.Hold, d.Hold || d.Review != ""
 		if err := b.review(ctx, d.Review, &started, &want); err != nil {
 			return nil, err
@@ -58,7 +58,8 @@ func (b *batch) delegate(ctx context.Context, call int, d delegation) (step, err
 	if started.Continues != "" && p.Fork == config.ReadOnly {
 		started.Reviews, started.Continues = started.Continues, "" // it can look at the changes, which stay kept
 	}
-	return func() error { return b.spawn(call, p, started, seed, d.Background) }, nil
+	background := d.Background || call < 0 && p.Fork != config.ReadOnly // see Host.Call
+	return func() error { return b.spawn(call, p, started, seed, background) }, nil
 }
 
 func (b *batch) profileFor(want wish) (p *profile, err error) {
@@ -103,17 +104,17 @@ func (b *batch) ended(id string) (t *task, err error) {
 }
 
 // takeUp returns an ended task's history, and has the new task resemble it.
-func (b *batch) takeUp(ctx context.Context, old *task, want *wish) ([]agent.Message, error) {
+func (b *batch) takeUp(old *task, want *wish) ([]agent.Message, error) {
 	want.fork = cmp.Or(want.fork, old.Fork)
 	if old.profile.Engine == teamEngine {
 		return nil, nil
 	}
 	want.agent = cmp.Or(want.agent, old.Agent)
-	state, err := b.c.recall(ctx, old, old.last)
+	state, err := b.c.recall(old, old.last)
 	if err != nil {
 		return nil, err
 	}
-	return state.Transcript(b.caller.room()), nil
+	return state.Transcript(b.c.room(b.caller)), nil
 }
 
 // review sets a task up to look at another's held changes.
@@ -126,13 +127,13 @@ func (b *batch) review(ctx context.Context, id string, started *TaskStarted, wan
 	if err != nil || held.ended.Kept == 0 {
 		return err
 	}
-	fork, err := b.c.rt.Forks.Kept(b.c.log.Project, id)
+	fork, err := b.c.equipment.Forks.Kept(b.c.log.Project, id)
 	if err != nil {
 		return err
 	}
 	diff, err := fork.Diff(ctx)
 	started.Reviews = id
-	started.Text += "\n\nThe files that you see include these changes:\n\n" + excerpt(diff, 48<<10)
+	started.Text += "\n\nThe files that you see include these changes:\n\n" + agent.Excerpt(diff, 48<<10)
 	return err
 }
 
@@ -144,7 +145,7 @@ func (b *batch) merge(ctx context.Context, call int, args struct{ Task string })
 	var out outcome
 	if held.ended.Kept > 0 {
 		err = b.aside(ctx, func() error {
-			fork, err := b.c.rt.Forks.Open(ctx, ForkSpec{ID: held.Task, Agent: held.Agent, Project: b.c.log.Project, Parent: b.t.fork, Strategy: held.Fork})
+			fork, err := b.c.equipment.Forks.Open(ctx, ForkSpec{ID: held.Task, Agent: held.Agent, Project: b.c.log.Project, Parent: b.t.fork, Strategy: held.Fork})
 			if err != nil {
 				return err
 			}
@@ -181,7 +182,7 @@ func (b *batch) team(ctx context.Context, call int, args teamwork) (step, error)
 
 // teamProfile checks every member first, so that a team does not fail halfway for a reason known at the start.
 func (c *conversation) teamProfile(library *config.Library, parent *profile, depth int, plan team.Plan, text string) (*profile, TaskStarted, error) {
-	plan.Rounds = c.cfg.Subagents.ReviewRounds
+	plan.Agents, plan.Rounds = slices.Clone(plan.Agents), c.cfg.Subagents.ReviewRounds
 	err := plan.Check()
 	if strings.TrimSpace(text) == "" {
 		err = errNoTask
@@ -193,7 +194,7 @@ func (c *conversation) teamProfile(library *config.Library, parent *profile, dep
 		}
 	}
 	p := &profile{
-		Agent: teamEngine, Engine: teamEngine, Model: parent.Model, ModelSource: "inherited", Deny: parent.Deny,
+		Agent: teamEngine, Engine: teamEngine, Model: parent.Model, ModelSource: "inherited", Pinned: parent.Pinned, Deny: parent.Deny,
 		Fork: config.CopyOnWrite, Integration: config.Append, Timeout: c.cfg.Subagents.Timeout, MaxRestarts: c.cfg.Supervision.MaxRestarts,
 	}
 	if parent.Fork == config.ReadOnly {

@@ -61,7 +61,7 @@ func TestToolThatIgnoresItsDeadlineIsLeftBehind(t *testing.T) {
 	w, release := newWorld(t), make(chan struct{})
 	defer close(release)
 	w.tool("Deaf", false, func(context.Context, actors.Env) (string, error) { <-release; return "late", nil })
-	w.parts.Tools[0].Timeout = time.Millisecond
+	w.tools[0].Timeout = time.Millisecond
 	w.model.On("", use("Deaf", nil), script.Echo)
 	w.has(w.run("job"), "timed out", "unknown")
 }

@@ -37,17 +37,28 @@ type TaskStarted struct {
 // Role marks a task that no agent asked for.
 type Role string
 
-// The roles. All but Direct are the runtime's own chores, and are not shown as events.
+// The roles.
 const (
 	// Direct is a task that the user gave to an agent by name.
-	Direct     Role = "direct"
+	Direct Role = "direct"
+	// Spawned is a program's [Job].
+	Spawned Role = "spawned"
+	// Guest is an agent that another's engine runs, and only reports on.
+	Guest Role = "guest"
+)
+
+// The runtime's own chores, which are not shown as events.
+const (
 	Summary    Role = "summary"
 	Reflection Role = config.Reflection
 	Archival   Role = config.Archival
 	Homecoming Role = "branch_merge"
 )
 
-func (r Role) chore() bool { return r != "" && r != Direct }
+func (r Role) chore() bool { return r != "" && r != Direct && r != Spawned && r != Guest }
+
+// limited reports whether max_tasks counts the task.
+func (r Role) limited() bool { return r == "" || r == Direct }
 
 // A Place is a point in a conversation: an event's number, and the count of user messages by then.
 type Place struct {
@@ -67,12 +78,30 @@ type Retrying struct {
 	Error string `json:"error"`
 }
 
+// Routed records which model [model.routing] has chosen for a task's next calls, and why.
+type Routed struct {
+	Task   string `json:"task"`
+	Model  string `json:"model"`
+	Reason string `json:"reason"`
+}
+
+// Activity records a step that shows in no other event: a compaction, or what an outside engine does.
+type Activity struct {
+	Task string `json:"task"`
+	Tool string `json:"tool,omitempty"`
+	Text string `json:"text"`
+}
+
+// billed records the cost of a model call that has no reply in the journal.
+type billed struct{ agent.Usage }
+
 // TaskEnded records the end of a task. Its report to its parent is in the same commit.
 type TaskEnded struct {
 	Task   string       `json:"task"`
 	Agent  string       `json:"agent"`
 	Status agent.Status `json:"status"`
 	Error  string       `json:"error"`
+	Role   Role         `json:"role,omitempty"`
 	agent.Usage
 	// Merged counts the files that were merged, and Kept those that wait in a fork with the task's id.
 	Merged int `json:"merged_files,omitempty"`
@@ -86,14 +115,17 @@ type Message struct {
 	Text  string `json:"text"`
 }
 
-// Asked records a question to the user. One that has no Answered is asked again after a restart.
+// Asked records a question to the user. It stays open across a restart, until it is Answered or its task ends.
 type Asked struct {
 	Question
+	Call int `json:"call"`
 }
 
 // Answered records what became of a question.
 type Answered struct {
 	Task string `json:"task"`
+	// Question is the ID of what was asked.
+	Question int64 `json:"question"`
 	// Call is the call that was asked about, or -1 for the task's merge.
 	Call int `json:"call"`
 	Response
@@ -116,10 +148,17 @@ type Result struct {
 	Resumable     bool     `json:"resumable,omitempty"`
 	// OverBudget requests are cancelled by the next message, as they cannot go on without a higher cap.
 	OverBudget bool `json:"over_budget,omitempty"`
+	// Chore marks a request of the runtime's own, such as a reflection.
+	Chore bool `json:"chore,omitempty"`
 }
 
-// requested opens a request, whose id is this event's number, or resumes an open one.
-type requested struct {
+// Requested opens a request, whose id is this event's number, or resumes an open one.
+type Requested struct {
+	// ID is the sender's own, if it gave one.
+	ID string `json:"id,omitempty"`
+	// Text is the user's message, shortened if it is long. A request of a program's has Jobs instead.
+	Text   string   `json:"text,omitempty"`
+	Jobs   int      `json:"jobs,omitempty"`
 	MaxUSD *float64 `json:"max_usd,omitempty"`
 	Chore  bool     `json:"chore,omitempty"`
 }
@@ -149,12 +188,15 @@ type (
 func (TaskStarted) Type() string   { return "task_started" }
 func (TaskRestarted) Type() string { return "task_restarted" }
 func (Retrying) Type() string      { return "retrying" }
+func (Routed) Type() string        { return "routed" }
+func (Activity) Type() string      { return "activity" }
+func (billed) Type() string        { return "billed" }
 func (TaskEnded) Type() string     { return "task_ended" }
 func (Message) Type() string       { return "message" }
 func (Asked) Type() string         { return "asked" }
 func (Answered) Type() string      { return "answered" }
 func (Result) Type() string        { return "result" }
-func (requested) Type() string     { return "requested" }
+func (Requested) Type() string     { return "requested" }
 func (*profile) Type() string      { return "profile" }
 func (led) Type() string           { return "led" }
 func (branched) Type() string      { return "branched" }

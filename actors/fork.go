@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
 )
 
 // maxMerge bounds a merge, which waits for any command that is running in its destination.
@@ -24,15 +25,15 @@ func (c *conversation) forkOf(ctx context.Context, t *task) (fork Fork, err erro
 	case t.isLead():
 		spec.ID = c.leadFork()
 	case t.Reviews != "":
-		spec.Parent, err = c.rt.Forks.Kept(spec.Project, t.Reviews)
-	case t.Role == "": // the others work for the user, not for the lead
+		spec.Parent, err = c.equipment.Forks.Kept(spec.Project, t.Reviews)
+	case t.Role == "" || t.Role == Spawned && t.Fork == config.ReadOnly: // the others change the user's files, not the lead's
 		spec.Parent, err = c.forkOf(ctx, t.parent)
 	}
 	if err == nil {
 		err = c.locked(func() { spec.Strategy, spec.Written = t.profile.Fork, t.wrote })
 	}
 	if err == nil {
-		fork, err = c.rt.Forks.Open(ctx, spec)
+		fork, err = c.equipment.Forks.Open(ctx, spec)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the fork: %w", err)
@@ -76,7 +77,7 @@ func (c *conversation) merge(ctx context.Context, t *task, call int, fork Fork, 
 	}
 	if err == nil && out.NeedsApproval != "" && len(out.Conflicts) == 0 {
 		diff, _ := fork.Diff(ctx) // the reason names the files, even without it
-		q := Question{Tool: MergeTool, Text: excerpt(strings.TrimSpace(diff), 4<<10), Reason: out.NeedsApproval}
+		q := Question{Tool: MergeTool, Text: agent.Excerpt(strings.TrimSpace(diff), 4<<10), Reason: out.NeedsApproval}
 		if err = c.approve(ctx, t, call, q, nil); err == nil {
 			options.Approved = true
 			out.Merge, err = fork.Merge(ctx, options)

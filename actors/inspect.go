@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,11 +28,14 @@ type ConversationInfo struct {
 	Name    string    `json:"name"`
 	Project string    `json:"project"`
 	Origin  string    `json:"origin"`
+	Group   string    `json:"group,omitempty"`
 	Title   string    `json:"title"`
 	State   string    `json:"state"`
 	Updated time.Time `json:"updated"`
 	// Head is the number of its last event.
 	Head int64 `json:"head"`
+	// Undelivered says that some of its events have yet to be sent to its chat.
+	Undelivered bool `json:"undelivered,omitempty"`
 }
 
 // TaskInfo describes a task.
@@ -65,40 +69,63 @@ func (t TaskInfo) Live() bool {
 
 // A Snapshot shows a conversation at one moment.
 type Snapshot struct {
-	Conversation ConversationInfo
-	Lead         TaskInfo
+	Conversation ConversationInfo `json:"conversation"`
+	Lead         TaskInfo         `json:"lead"`
 	// Draft is as much of the lead's reply as has streamed, without action tags.
-	Draft string
+	Draft string `json:"draft"`
 	// Tasks are in the order of the tree: each is followed by those below it.
-	Tasks []TaskInfo
+	Tasks []TaskInfo `json:"tasks"`
+	// Questions are those that wait for an answer, the oldest first.
+	Questions []Question `json:"questions"`
 }
 
 // Conversations lists this project's conversations, or those of all projects, the latest first.
 func (r *Runtime) Conversations(ctx context.Context, all bool) ([]ConversationInfo, error) {
-	project := r.cfg.Project
+	pick := persistence.Selection{Project: r.cfg.Project}
 	if all {
-		project = ""
+		pick.Project = ""
 	}
-	records, err := r.store.Conversations(ctx, persistence.Selection{Project: project})
-	infos := []ConversationInfo{}
-	for _, record := range records {
-		if record.Head > 0 {
-			infos = append(infos, r.describe(record))
-		}
+	return r.Select(ctx, pick)
+}
+
+// Select lists the conversations that match, the latest first.
+func (r *Runtime) Select(ctx context.Context, pick persistence.Selection) ([]ConversationInfo, error) {
+	if r.cfg.Walled() {
+		pick.Project, pick.Group = r.cfg.Project, r.cfg.Group
+	}
+	records, err := r.store.Conversations(ctx, pick)
+	infos := make([]ConversationInfo, len(records))
+	for i, record := range records {
+		infos[i] = r.describe(record)
 	}
 	return infos, err
 }
 
+// Working lists the conversations that have open work: this project's, and those that a server is running.
+func (r *Runtime) Working(ctx context.Context) ([]ConversationInfo, error) {
+	here, err := r.Select(ctx, persistence.Selection{Project: r.cfg.Project, Open: true})
+	if err != nil {
+		return nil, err
+	}
+	served, err := r.Select(ctx, persistence.Selection{Due: true})
+	return append(here, slices.DeleteFunc(served, func(c ConversationInfo) bool { return c.Project == r.cfg.Project })...), err
+}
+
 func (r *Runtime) describe(record persistence.Conversation) ConversationInfo {
-	info := ConversationInfo{record.Name, record.Project, record.Origin, record.Title, Idle, record.Updated, record.Head}
-	if record.Open() {
-		info.State = Stopped
-		if res := r.resident(record.ID); res != nil && res.c.locked(func() {}) != nil {
-			return info // it is on its way out
-		}
-		if owned, _ := r.store.Owned(record.ID); owned[record.ID] {
+	info := ConversationInfo{
+		Name: record.Name, Project: record.Project, Origin: record.Origin, Group: record.Group, Title: record.Title, State: Idle,
+		Updated: record.Updated, Head: record.Head, Undelivered: record.Address != "" && record.Delivered < record.Head,
+	}
+	if !record.Open() {
+		return info
+	}
+	info.State = Stopped
+	if res := r.resident(record.ID); res != nil {
+		if res.c.locked(func() {}) == nil { // otherwise it is on its way out
 			info.State = Running
 		}
+	} else if owned, _ := r.store.Owned(record.ID); owned[record.ID] {
+		info.State = Running
 	}
 	return info
 }
@@ -108,16 +135,19 @@ func (r *Runtime) latest(ctx context.Context, name string, preferred ...string) 
 	if name != "" {
 		return r.find(ctx, name)
 	}
-	all, err := r.Conversations(ctx, false)
-	if len(all) == 0 {
-		return persistence.Conversation{}, cmp.Or(err, Misuse("%w in %s", persistence.ErrNotFound, r.cfg.Project))
-	}
+	open, err := r.Select(ctx, persistence.Selection{Project: r.cfg.Project, Open: true})
 	for _, state := range preferred {
-		if i := slices.IndexFunc(all, func(c ConversationInfo) bool { return c.State == state }); i >= 0 {
-			return r.find(ctx, all[i].Name)
+		if i := slices.IndexFunc(open, func(c ConversationInfo) bool { return c.State == state }); i >= 0 {
+			return r.find(ctx, open[i].Name)
 		}
 	}
-	return r.find(ctx, all[0].Name)
+	if err == nil {
+		open, err = r.Select(ctx, persistence.Selection{Project: r.cfg.Project, Limit: 1})
+	}
+	if err != nil || len(open) == 0 {
+		return persistence.Conversation{}, cmp.Or(err, Misuse("%w in %s", persistence.ErrNotFound, r.cfg.Project))
+	}
+	return r.find(ctx, open[0].Name)
 }
 
 // Inspect reads a conversation from its journal, whichever process runs it. id is a conversation's name, empty for
@@ -146,19 +176,14 @@ func (r *Runtime) Inspect(ctx context.Context, id string) (Snapshot, error) {
 // It reports false if there is none.
 func (r *Runtime) Peek(conversation string) (s Snapshot, ok bool) {
 	r.mu.Lock()
-	var id int64
-	for key, res := range r.residents {
-		if res.name == conversation {
-			id = key
-		}
-	}
+	id := r.named[conversation]
 	r.mu.Unlock()
 	res := r.resident(id)
-	if res == nil {
+	if res == nil || !r.sees(res.c.log.Conversation) {
 		return s, false
 	}
 	c := res.c
-	s.Conversation = ConversationInfo{Name: conversation, Project: c.log.Project, State: Running}
+	s.Conversation = ConversationInfo{Name: conversation, Project: c.log.Project, Origin: c.log.Origin, Group: c.log.Group, Title: c.log.Title, State: Running}
 	s.Draft = agent.Visible(c.lead.draft.String())
 	err := c.locked(func() {
 		s.fill(c.ledger, c.lead.children, func(t *task) bool { return t.request.result == nil || t.request.result.Resumable })
@@ -173,15 +198,15 @@ func (s *Snapshot) fill(l *ledger, tops []*task, shown func(*task) bool) {
 		for _, t := range tasks {
 			if shown(t) {
 				s.Tasks = append(s.Tasks, t.info(level, stopped))
+				s.Questions = slices.AppendSeq(s.Questions, maps.Values(t.questions))
 				walk(t.children, level+1)
 			}
 		}
 	}
 	walk(tops, 1)
 	s.Lead = l.lead.info(0, stopped)
-	if p := l.lead.profile; p != nil {
-		s.Lead.Model, s.Lead.ModelSource = p.Model, p.ModelSource
-	}
+	s.Questions = slices.AppendSeq(s.Questions, maps.Values(l.lead.questions))
+	slices.SortFunc(s.Questions, func(a, b Question) int { return cmp.Compare(a.ID, b.ID) })
 	s.Lead.Seconds = 0
 	if !l.lead.request.inTurn && !stopped {
 		s.Lead.State = Idle
@@ -190,8 +215,11 @@ func (s *Snapshot) fill(l *ledger, tops []*task, shown func(*task) bool) {
 
 func (t *task) info(level int, stopped bool) TaskInfo {
 	info := TaskInfo{
-		ID: t.Task, Parent: t.Parent, Request: t.request.id, Level: level, Agent: t.Agent, Model: t.Model, ModelSource: t.ModelSource,
+		ID: t.Task, Parent: t.Parent, Request: t.request.id, Level: level, Agent: t.Agent,
 		Fork: t.Fork, State: Running, Tool: t.doing, Restarts: len(t.crashes), Usage: t.usage, Text: t.Text,
+	}
+	if t.profile != nil {
+		info.Model, info.ModelSource = cmp.Or(t.routed.Model, t.profile.Model), cmp.Or(t.routed.Reason, t.profile.ModelSource)
 	}
 	until := time.Now()
 	if t.finish != nil {
@@ -205,7 +233,7 @@ func (t *task) info(level int, stopped bool) TaskInfo {
 		info.State, info.Error = string(t.ended.Status), t.ended.Error
 	case stopped:
 		info.State, info.Seconds = Stopped, t.ran.Seconds()
-	case t.asking || len(t.waits) > 0 || t.live > 0 && t.stint.live() && t.stint.users == 0:
+	case len(t.questions) > 0 || len(t.waits) > 0 || t.live > 0 && t.stint.live() && t.stint.users == 0:
 		info.State = Waiting
 	case t.began.IsZero() && !t.isLead() || t.stint.live() && !t.stint.exempt && !t.stint.holds:
 		info.State = Queued

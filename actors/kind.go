@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
 )
 
 // The engines that every runtime has.
@@ -21,6 +22,10 @@ type Engine struct {
 	Kind agent.Kind
 	// Tools are for this kind's own use. No model is offered them, and no rule binds them.
 	Tools []Tool
+	// Leads says that the kind can be a conversation's lead, for which each Finish ends one turn.
+	Leads bool
+	// Check, unless nil, says why an agent cannot run on this engine as things are, and what would fix that.
+	Check func(*config.Config, *config.Definition) error
 }
 
 // Func makes an engine of a function from task to result. After a crash, a call that had not returned is made again.

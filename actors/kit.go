@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
 )
@@ -14,7 +16,9 @@ type kit struct {
 	*profile
 	kind    agent.Kind
 	models  []config.Model // the first choice, then the fallbacks
+	wide    *config.Model  // for what outgrows them
 	noModel error
+	schema  *jsonschema.Resolved
 	tools   map[string]*offer
 	specs   []agent.ToolSpec // what the model is offered
 	fixed   int              // bytes of prompt and tools
@@ -30,13 +34,16 @@ type offer struct {
 
 func (c *conversation) kit(p *profile) (*kit, error) {
 	p.equip.Do(func() {
-		engine, ok := c.rt.Engines[p.Engine]
+		engine, ok := c.rt.engines[p.Engine]
 		if !ok {
 			p.kitErr = fmt.Errorf("the engine %q is not part of this program", p.Engine)
 			return
 		}
 		k := &kit{profile: p, kind: engine.Kind, tools: map[string]*offer{}, fixed: len(p.Prompt)}
 		k.findModels(c.cfg)
+		if p.Schema != nil {
+			k.schema, p.kitErr = compileSchema(p.Schema)
+		}
 		if !p.Mute {
 			c.equip(k, engine)
 		}
@@ -51,6 +58,11 @@ func (k *kit) findModels(cfg *config.Config) {
 		return
 	}
 	k.models = []config.Model{first}
+	if name := cfg.Model.Routing.LargeContext; name != "" && !k.Pinned {
+		if m, err := cfg.ResolveModel(name); err == nil && m.Name() != first.Name() {
+			k.wide = &m
+		}
+	}
 	for _, name := range cfg.Model.Fallback {
 		if m, err := cfg.ResolveModel(name); err == nil && m.Name() != first.Name() {
 			k.models = append(k.models, m)
@@ -61,7 +73,7 @@ func (k *kit) findModels(cfg *config.Config) {
 func (c *conversation) equip(k *kit, engine Engine) {
 	own, free := Rules{Only: k.Tools, Deny: k.Deny}, Rules{Deny: k.Deny}
 	add := func(o *offer, rules Rules) {
-		if k.tools[o.Name] == nil && c.rt.Permits.Offers(o.Name, rules) && (!o.Writes || k.Fork != config.ReadOnly) {
+		if k.tools[o.Name] == nil && c.equipment.Permits.Offers(o.Name, rules) && (!o.Writes || k.Fork != config.ReadOnly) {
 			o.rules, k.tools[o.Name], k.specs = rules, o, append(k.specs, o.ToolSpec)
 			k.fixed += len(o.Description) + len(o.Schema)
 		}
@@ -69,8 +81,8 @@ func (c *conversation) equip(k *kit, engine Engine) {
 	for _, tool := range engine.Tools {
 		k.tools[tool.Name] = &offer{Tool: tool, private: true}
 	}
-	tools := slices.Clone(c.rt.Tools)
-	for _, source := range c.rt.Sources {
+	tools := slices.Clone(c.equipment.Tools)
+	for _, source := range c.equipment.Sources {
 		tools = append(tools, source(c.ctx)...)
 	}
 	for _, tool := range append(tools, c.rememberTool()) {
@@ -98,7 +110,7 @@ func (c *conversation) equip(k *kit, engine Engine) {
 }
 
 func (c *conversation) canDelegate(p *profile) bool {
-	return p.Leaf == "" && !p.Mute && c.rt.Permits.Offers("Delegate", Rules{Only: p.Tools, Deny: p.Deny})
+	return p.Leaf == "" && !p.Mute && c.equipment.Permits.Offers("Delegate", Rules{Only: p.Tools, Deny: p.Deny})
 }
 
 // lacks tells a model why it has no such tool.
@@ -117,21 +129,19 @@ func (k *kit) lacks(name string) error {
 }
 
 // room is how many bytes of results one step may add: about a third of the model's window.
-func (k *kit) room() int {
+func (c *conversation) room(k *kit) int {
 	if len(k.models) == 0 {
 		return 128_000
 	}
-	return k.models[0].Window * 3 / 2
+	m := c.rt.measured(k.models[0])
+	return min(m.Window*3/2, (room(m, m.Window)*bytesPerToken-k.fixed)*2/3)
 }
 
 // estimate is a generous guess at a call's input, in tokens.
 func (k *kit) estimate(history []agent.Message) int {
 	size := k.fixed
 	for i := range history {
-		size += len(history[i].Text) + len(history[i].Opaque) + 16
-		for _, call := range history[i].Calls {
-			size += len(call.Args) + 64
-		}
+		size += history[i].Size()
 	}
-	return size / 3
+	return size / bytesPerToken
 }

@@ -22,6 +22,7 @@ type ledger struct {
 	profiles map[int64]*profile
 
 	requests map[int64]*request
+	byID     map[string]*request // those whose sender gave one
 	open     []*request
 	latest   *request // the user's last
 	unread   []mail   // the messages that will wake the lead
@@ -59,10 +60,13 @@ type task struct {
 	hops    int
 
 	said, doing string
-	complete    string // a report that stands whatever becomes of the steps that a late message caused
-	trouble     string // why its model call is being retried
-	asking      bool
+	complete    string           // a report that stands whatever becomes of the steps that a late message caused
+	trouble     string           // why its model call is being retried
+	questions   map[int]Question // those that are open, by call
 	responses   map[int]Response
+	side        map[int]*agent.Returned // the outcomes of a host's calls; nil for one that has only begun
+	told        map[string]bool
+	routed      Routed
 	crashes     []time.Time
 	usage       agent.Usage
 	ran         time.Duration
@@ -82,7 +86,7 @@ func newLedger() *ledger {
 	lead := &task{TaskStarted: TaskStarted{Task: leadID, Agent: leadID}, request: &request{}}
 	return &ledger{
 		lead: lead, tasks: map[string]*task{leadID: lead},
-		profiles: map[int64]*profile{}, requests: map[int64]*request{}, places: map[Role]Place{},
+		profiles: map[int64]*profile{}, requests: map[int64]*request{}, byID: map[string]*request{}, places: map[Role]Place{},
 	}
 }
 
@@ -104,7 +108,9 @@ func (l *ledger) apply(e entry) {
 	case *profile:
 		event.seq, l.profiles[e.seq] = e.seq, event
 	case led:
-		l.led, t.profile = event, l.profiles[event.Profile]
+		l.led, t.profile, t.routed = event, l.profiles[event.Profile], Routed{}
+	case Requested:
+		t.routed = Routed{}
 	case branched:
 		l.source = event.Source
 	case Answered:
@@ -121,6 +127,9 @@ func (l *ledger) start(e entry, started TaskStarted) {
 		TaskStarted: started, profile: l.profiles[started.Profile], parent: parent,
 		depth: parent.depth + 1, request: l.requests[e.request], first: e.seq,
 	}
+	if t.Role == Guest {
+		t.began = e.time
+	}
 	if t.profile.Engine == teamEngine {
 		t.depth-- // a team only arranges its members
 	}
@@ -135,12 +144,27 @@ func (l *ledger) start(e entry, started TaskStarted) {
 func (l *ledger) applyToTask(t *task, e entry) {
 	switch event := e.event.(type) {
 	case agent.Think:
-		t.began, t.doing = cmp.Or(t.began, e.time), ""
+		t.began, t.doing, t.questions = cmp.Or(t.began, e.time), "", nil
 		if event.Keep {
 			t.complete = strings.TrimSpace(t.complete + "\n\n" + t.said)
 		}
 	case agent.Began: // its files may now be half changed
 		t.said, t.complete = cmp.Or(t.complete, t.said), ""
+		if event.Call < 0 {
+			put(&t.side, event.Call, nil)
+		}
+	case agent.Save:
+		t.began = cmp.Or(t.began, e.time)
+	case agent.Compacted:
+		t.usage.Add(event.Usage)
+	case billed:
+		t.usage.Add(event.Usage)
+	case Routed:
+		t.routed = event
+	case Activity:
+		if t.doing = event.Tool; event.Tool == "" && t.profile.Engine != nativeEngine {
+			t.said = event.Text
+		}
 	case agent.Use:
 		t.began, t.doing = cmp.Or(t.began, e.time), event.Name
 	case agent.Replied:
@@ -154,26 +178,31 @@ func (l *ledger) applyToTask(t *task, e entry) {
 		}
 	case agent.Heard:
 		t.hops = max(t.hops, event.Hops)
-		if event.Genre == agent.Prompt {
+		if event.Genre == agent.Prompt || event.From == UserName {
 			t.hops = 0
 		}
-	case agent.Returned:
-		t.wrote = t.wrote || event.Wrote
-	case Asked:
-		t.asking = true
-	case Answered:
-		if t.responses == nil {
-			t.responses = map[int]Response{}
+		if event.ID != "" {
+			put(&t.told, event.ID, true)
 		}
-		t.asking, t.responses[event.Call] = false, event.Response
+	case agent.Returned:
+		if t.wrote = t.wrote || event.Wrote; event.Call < 0 {
+			put(&t.side, event.Call, new(event))
+		}
+	case Asked:
+		event.ID = e.seq
+		put(&t.questions, event.Call, event.Question)
+	case Answered:
+		if delete(t.questions, event.Call); event.Verdict != Unattended { // somebody may be there next time
+			put(&t.responses, event.Call, event.Response)
+		}
 	case Retrying:
 		t.trouble = event.Error
 	case TaskRestarted:
 		t.crashes = append(t.crashes, e.time)
 	case agent.Finish:
-		t.finish, t.finishSeq, t.finished, t.asking = &event, e.seq, e.time, false
+		t.finish, t.finishSeq, t.finished, t.questions = &event, e.seq, e.time, nil
 	case agent.TurnEnded:
-		t.finish, t.responses, t.crashes, t.wrote, t.doing, t.trouble = nil, nil, nil, false, "", ""
+		t.finish, t.responses, t.side, t.crashes, t.wrote, t.doing, t.trouble = nil, nil, nil, nil, false, "", ""
 	case TaskEnded:
 		t.ended, t.usage, t.last, t.pending = &event, event.Usage, e.seq, nil
 		t.parent.live--
@@ -182,6 +211,14 @@ func (l *ledger) applyToTask(t *task, e entry) {
 			l.places[t.Role] = t.Place
 		}
 	}
+}
+
+// put makes a map when it is first needed, which for most tasks is never.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 // descends reports whether t is below ancestor.

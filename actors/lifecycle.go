@@ -28,14 +28,15 @@ type life struct {
 	mind     *mind
 	replayTo int64
 
-	draft   draft
-	forking sync.Mutex
-	fork    Fork
+	draft    draft
+	forking  sync.Mutex
+	fork     Fork
+	cleanups []func() // guarded like fork
 }
 
 // spawn records a new task under parent and sets it going. seed is the history that it starts from.
 func (c *conversation) spawn(parent *task, r *request, p *profile, e TaskStarted, seed []agent.Message) (*task, error) {
-	if limit := c.cfg.Subagents.MaxTasks; r.tasks >= limit && !e.Role.chore() {
+	if limit := c.cfg.Subagents.MaxTasks; r.tasks >= limit && e.Role.limited() {
 		return nil, fmt.Errorf("this request has started its limit of %d tasks (subagents.max_tasks): finish with what you have", limit)
 	}
 	e.Task = fmt.Sprintf("t%d-%d", c.log.ID, len(c.order)+1)
@@ -71,13 +72,12 @@ func (c *conversation) adopt(t *task) {
 
 // begin opens a new stint and queues it for a slot.
 func (c *conversation) begin(t *task) {
-	if !c.running || t.ended != nil || t.finish != nil || t.stint.live() {
+	if !c.running || t.ended != nil || t.finish != nil || t.stint.live() || t.Role == Guest {
 		return
 	}
-	t.stint = &stint{clock: t.clock, exempt: t.isLead() || t.Role.chore()}
+	t.stint = &stint{clock: t.clock, exempt: t.isLead() || t.Role.chore(), onSeat: func() { c.nudge(t) }}
 	t.stint.ctx, t.stint.cancel = context.WithCancel(c.ctx)
 	c.pool.join(t.stint) // the worker leaves for it, once it has started
-	c.nudge(t)
 }
 
 // finish closes a task to further steps, and cancels all below it in the same commit. The first to call it decides
@@ -126,7 +126,7 @@ func (c *conversation) withdraw(r *request) {
 	involved := r.inTurn || c.lead.wrote && !c.owing()
 	c.addFor(r.id, leadID, agent.Withdrawn{})
 	if r.prompt != "" {
-		c.brief(r, "The user has cancelled a request. Do not go on with it unless they ask again: "+excerpt(r.prompt, 200))
+		c.brief(r, "The user has cancelled a request. Do not go on with it unless they ask again: "+agent.Excerpt(r.prompt, 200))
 	}
 	for _, t := range c.lead.children {
 		if t.ended == nil && t.request == r {

@@ -88,7 +88,7 @@ func (c *conversation) startChore(role Role) error {
 	if err != nil {
 		return err
 	}
-	p, err := c.rt.resolve(d, lead.Model)
+	p, err := c.rt.resolve(d, lead, route{})
 	if err != nil {
 		return err
 	}
@@ -104,6 +104,6 @@ func (c *conversation) startChore(role Role) error {
 		talk = "The previous digest:\n" + id.Digest + "\n\nThe entries since:\n" + talk
 	}
 	return c.do(func() {
-		_, _ = c.spawn(c.lead, c.request(requested{Chore: true}), p, TaskStarted{Role: role, Text: talk, Place: to}, nil)
+		_, _ = c.spawn(c.lead, c.request(Requested{Chore: true}), p, TaskStarted{Role: role, Text: talk, Place: to}, nil)
 	})
 }

@@ -30,6 +30,16 @@ type stint struct {
 	users  int
 	holds  bool
 	seated chan struct{}
+	// onSeat is called when it first has a slot, so that a task that queues has no worker yet. Then it is nil.
+	onSeat func()
+}
+
+func (s *stint) seat() {
+	close(s.seated)
+	if s.onSeat != nil {
+		s.onSeat()
+		s.onSeat = nil
+	}
 }
 
 func (s *stint) live() bool { return s != nil && s.ctx.Err() == nil }
@@ -41,7 +51,7 @@ func (p *pool) join(s *stint) <-chan struct{} {
 		s.seated = make(chan struct{})
 		s.clock.Run(s.exempt)
 		if s.exempt {
-			close(s.seated)
+			s.seat()
 		} else {
 			p.queue = append(p.queue, ticket{s, s.seated})
 			p.serve()
@@ -81,7 +91,7 @@ func (p *pool) serve() {
 			p.free--
 			next.stint.holds = true
 			next.stint.clock.Run(true)
-			close(next.seated)
+			next.stint.seat()
 		}
 	}
 }

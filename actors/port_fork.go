@@ -55,6 +55,16 @@ type Fork interface {
 	Close()
 }
 
+// ForkInfo describes a fork that holds changes.
+type ForkInfo struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
+	// Status is "live", or what the fork was dissolved with.
+	Status string `json:"status"`
+	// Files are the paths with unmerged changes.
+	Files []string `json:"files"`
+}
+
 // MergeOptions qualify one merge.
 type MergeOptions struct {
 	// Request groups the merges into a project that one undo takes back.

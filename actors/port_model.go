@@ -1,7 +1,10 @@
 package actors
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
@@ -21,4 +24,42 @@ type Chat interface {
 	// The error is ctx's cause or a *supervision.ModelError. Usage is estimated if the provider reports none, and
 	// the caller prices it unless the provider has. It is set beside an error too, if the attempt may have been billed.
 	Ask(ctx context.Context, history []agent.Message, onText func(string)) (agent.Reply, error)
+}
+
+// providers gives each model to whoever serves its provider.
+type providers struct {
+	builtIn Models
+	custom  map[string]Models
+}
+
+func (p providers) Open(model config.Model, system string, tools []agent.ToolSpec) Chat {
+	if custom := p.custom[model.Provider]; custom != nil {
+		return customChat{custom.Open(model, system, tools), model.Name()}
+	}
+	return p.builtIn.Open(model, system, tools)
+}
+
+// A customChat holds a program's own provider to the contract of [Chat].
+type customChat struct {
+	Chat
+	model string
+}
+
+func (c customChat) Ask(ctx context.Context, history []agent.Message, onText func(string)) (agent.Reply, error) {
+	reply, err := outlast(ctx, func() (agent.Reply, error) { return c.Chat.Ask(ctx, history, onText) })
+	if ctx.Err() != nil && err != nil {
+		return reply, context.Cause(ctx)
+	}
+	reply.Message.Role, reply.Message.Model, reply.Message.Calls = agent.Assistant, c.model, slices.Clone(reply.Message.Calls)
+	for i := range reply.Message.Calls {
+		call := &reply.Message.Calls[i]
+		call.ID = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", len(history), i))
+	}
+	if err == nil && reply.Usage == (agent.Usage{}) {
+		for i := range history {
+			reply.Usage.Input += history[i].Size() / bytesPerToken
+		}
+		reply.Usage.Output = reply.Message.Size() / bytesPerToken
+	}
+	return reply, err
 }

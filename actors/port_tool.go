@@ -32,17 +32,21 @@ type Tool struct {
 
 // Env is what a tool may reach.
 type Env struct {
-	// Agent is the name of the caller's definition.
-	Agent string
+	// Agent is the name of the caller's definition, and Task its id, which no other task on the store has.
+	Agent, Task string
+	// Conversation is where the call is made. Origin, Group and Address are as its first [Prompt] and runtime had them.
+	Conversation, Origin, Group, Address string
 	// Project is the real folder's absolute path. Tools reach its files through Files only.
 	Project string
 	Files   Files
 	Sandbox config.Sandbox
 	// Tainted says that the request has read outside text, which may be steering the model.
 	Tainted bool
+	// Host is for a tool that runs a program which acts as the agent.
+	Host *Host
 	// Show adds a picture to the call's result.
 	Show func(agent.Image)
-	// Handle opens what the runtime has named to the model: a long result, or a file in a kept fork.
+	// Handle opens what the runtime has named to the model: a long result, or a file in a kept fork or in the global folder.
 	// It returns nil and no error for any other name.
 	Handle func(name string) (io.ReadCloser, error)
 }

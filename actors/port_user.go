@@ -10,6 +10,8 @@ const MergeTool = "Merge"
 
 // A Question asks for approval of a tool call or a merge or, if Tool is empty, for an answer in words.
 type Question struct {
+	// ID is what [Runtime.Answer] takes.
+	ID           int64  `json:"question"`
 	Conversation string `json:"-"`
 	Task         string `json:"task"`
 	Agent        string `json:"agent"`
@@ -28,6 +30,8 @@ type Question struct {
 type Response struct {
 	Verdict Verdict `json:"verdict"`
 	Text    string  `json:"text,omitempty"`
+	// By says who answered, where several could.
+	By string `json:"by,omitempty"`
 }
 
 // Verdict is what became of a question.

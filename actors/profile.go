@@ -20,6 +20,12 @@ type profile struct {
 	Prompt      string `json:"prompt,omitempty"`
 	Model       string `json:"model"`
 	ModelSource string `json:"model_source"`
+	// Named is the model as the definition writes it, for an engine that has names of its own.
+	Named string `json:"named,omitempty"`
+	// Pinned models were named by someone, so routing leaves them alone.
+	Pinned bool `json:"pinned,omitempty"`
+	// Schema is what the result must match.
+	Schema json.RawMessage `json:"schema,omitempty"`
 	// Tools is nil if the definition leaves it out.
 	Tools       []string           `json:"tools"`
 	Deny        []string           `json:"deny,omitempty"`
@@ -69,6 +75,8 @@ type wish struct {
 	integration config.Integration
 	// verbatim reports are acted on by a kind, whatever integration the definition has.
 	verbatim bool
+	schema   string
+	route    route
 }
 
 // childProfile resolves a subagent at the given depth, or says why there can be none.
@@ -80,7 +88,7 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 	if err != nil {
 		return nil, err
 	}
-	p, err := c.rt.resolve(d, parent.Model)
+	p, err := c.rt.resolve(d, parent, want.route)
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot run: %w", d.Name, err)
 	}
@@ -91,6 +99,12 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 	p.Integration, p.Leaf = cmp.Or(d.Integration, want.integration, config.Append), c.leaf(depth)
 	if want.verbatim {
 		p.Integration = config.Append
+	}
+	if want.schema != "" {
+		p.Schema = json.RawMessage(want.schema)
+		if _, err := compileSchema(p.Schema); err != nil {
+			return nil, err
+		}
 	}
 	return p, c.writePrompt(p, d, library, subagentCharter(p))
 }
@@ -107,8 +121,8 @@ func (c *conversation) leaf(depth int) string {
 }
 
 // leadProfile resolves the lead: the general type, unless the user chose another agent or model.
-func (c *conversation) leadProfile(library *config.Library, choice led) (*profile, error) {
-	d := &config.Definition{Name: config.General}
+func (c *conversation) leadProfile(library *config.Library, choice led, to route) (*profile, error) {
+	d := &config.Definition{Name: config.General, Source: config.FromSettings, Type: config.Type{Engine: c.cfg.Engines.Lead}}
 	if choice.Agent != "" {
 		found, err := library.Find(choice.Agent)
 		if err != nil {
@@ -117,12 +131,15 @@ func (c *conversation) leadProfile(library *config.Library, choice led) (*profil
 		d = new(*found)
 	}
 	d.Model = cmp.Or(choice.Model, d.Model)
-	p, err := c.rt.resolve(d, "")
+	p, err := c.rt.resolve(d, &profile{}, to)
 	if err != nil {
 		return nil, err
 	}
-	if p.Engine != nativeEngine {
-		return nil, fmt.Errorf("%s cannot lead: only a native agent can", d.Name)
+	if !c.rt.engines[p.Engine].Leads {
+		return nil, fmt.Errorf("%s cannot lead: its engine, %s, only runs tasks", d.Name, p.Engine)
+	}
+	if choice.Model != "" {
+		p.ModelSource = "named for the run"
 	}
 	p.Fork, p.Leaf = config.CopyOnWrite, c.leaf(0)
 	if d.ForkStrategy == config.ReadOnly {
@@ -133,7 +150,7 @@ func (c *conversation) leadProfile(library *config.Library, choice led) (*profil
 
 // resolve settles what does not depend on the call. An engine or a model that is not set up is an error, never a
 // silent switch.
-func (r *Runtime) resolve(d *config.Definition, parentModel string) (*profile, error) {
+func (r *Runtime) resolve(d *config.Definition, parent *profile, to route) (*profile, error) {
 	cfg := r.cfg
 	p := &profile{
 		Agent: d.Name, Engine: cmp.Or(strings.ToLower(d.Engine), nativeEngine),
@@ -141,22 +158,29 @@ func (r *Runtime) resolve(d *config.Definition, parentModel string) (*profile, e
 		Timeout: cmp.Or(d.Timeout, cfg.Subagents.Timeout), MaxTurns: cmp.Or(d.MaxTurns, cfg.Subagents.MaxTurns),
 		MaxRestarts: *cmp.Or(d.MaxRestarts, &cfg.Supervision.MaxRestarts), Sandbox: cfg.SandboxFor(d.Type),
 	}
-	if _, ok := r.Engines[p.Engine]; !ok || p.Engine == teamEngine {
+	engine, ok := r.engines[p.Engine]
+	if !ok || p.Engine == teamEngine {
 		return nil, fmt.Errorf(`the engine %q is not part of this program: set engine = "native" under [subagents.types.%q]`, d.Engine, d.Name)
+	}
+	if engine.Check != nil {
+		if err := engine.Check(cfg, d); err != nil {
+			return nil, err
+		}
+		p.Named = d.Model
 	}
 	name := d.Model
 	switch {
 	case name != "" && !cfg.Inherits(name):
-		p.ModelSource = "named for the agent"
-	case parentModel != "" && (name != "" || cfg.Subagents.InheritModel):
-		name, p.ModelSource = parentModel, "inherited"
+		p.ModelSource, p.Pinned = "named for the agent", true
+	case parent.Model != "" && (name != "" || cfg.Subagents.InheritModel):
+		name, p.ModelSource, p.Pinned = parent.Model, "inherited", parent.Pinned
 	default:
-		name, p.ModelSource = "", "default"
+		name, p.ModelSource = to.model, cmp.Or(to.reason, "default")
 	}
 	model, err := cfg.ResolveModel(name)
 	if err == nil {
 		p.Model = model.Name()
-	} else if d.Model == "" && p.Engine != nativeEngine { // it may never call one
+	} else if p.Engine != nativeEngine && (d.Model == "" || engine.Check != nil) { // it may never call one, or finds its own
 		return p, nil
 	}
 	return p, err
@@ -164,11 +188,16 @@ func (r *Runtime) resolve(d *config.Definition, parentModel string) (*profile, e
 
 // Check returns the model that an agent would get under the default lead, or why it could not run.
 func (r *Runtime) Check(d *config.Definition) (model string, err error) {
-	p, err := r.resolve(d, r.cfg.DefaultModel())
+	p, err := r.resolve(d, &profile{Model: r.cfg.DefaultModel()}, route{})
 	if err != nil {
 		return "", err
 	}
 	return p.Model, nil
+}
+
+// absentLead stands above a program's jobs in a conversation that has no lead. It is never woken, and needs no model.
+func absentLead() *profile {
+	return &profile{Agent: config.General, Engine: nativeEngine, Mute: true, Fork: config.CopyOnWrite}
 }
 
 func (c *conversation) summaryProfile(model string) *profile {

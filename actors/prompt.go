@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
 )
 
@@ -45,7 +46,7 @@ func (c *conversation) writePrompt(p *profile, d *config.Definition, library *co
 	var sections []string
 	add := func(heading, text string) {
 		if text != "" {
-			sections = append(sections, heading+excerpt(text, maxIdentity))
+			sections = append(sections, heading+agent.Excerpt(text, maxIdentity))
 		}
 	}
 	add("", id.Soul)
@@ -60,9 +61,13 @@ func (c *conversation) writePrompt(p *profile, d *config.Definition, library *co
 	add("# Your notes\n", id.Notes)
 	add("# About the user\n", id.User)
 	add("# Memory\n", id.Memory)
+	if c.cfg.Group != "" {
+		add("# Shared with your group\n", strings.TrimSpace("Read can list and open "+c.cfg.GroupDir(config.GlobalGroup)+", which all groups share.\n\n"+id.Shared))
+	}
 	add("# Digest of earlier work\n", id.Digest)
 	add("# Lessons from recent talk\n", id.Reflection)
 	add("# The project\n", strings.TrimSpace("Its folder is "+c.log.Project+".\n\n"+id.Project))
+	add("# Your result\nYour last message must be JSON that matches this schema, and nothing else:\n", string(p.Schema))
 	p.Prompt = strings.Join(sections, "\n\n")
 	return nil
 }
@@ -104,12 +109,4 @@ func routingHint(library *config.Library, text string) string {
 		hint += "The message has trigger words of these agents, which may suit it:\n" + describe(triggered[:min(len(triggered), most)], 200)
 	}
 	return strings.TrimSpace(hint)
-}
-
-// excerpt keeps the start and the end of a text that is too long, and says so.
-func excerpt(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(fmt.Sprintf("%s\n[%d bytes left out]\n%s", text[:limit/2], len(text)-limit, text[len(text)-limit/2:]), "")
 }

@@ -10,12 +10,13 @@ import (
 
 // A request is one incoming message and all the work that it causes.
 type request struct {
-	requested
+	Requested
 	id     int64
-	prompt string // the user's words
-	tasks  int    // started, chores aside
-	live   int    // not yet ended
-	inTurn bool   // the lead is working on it
+	prompt string   // the user's words
+	jobs   []string // the tasks that a program spawned
+	tasks  int      // started, of those that max_tasks counts
+	live   int      // not yet ended
+	inTurn bool     // the lead is working on it
 
 	cancelled bool
 	tainted   bool // it has read outside text
@@ -41,24 +42,25 @@ func (l *ledger) applyToRequests(t *task, e entry) {
 		r = &request{id: e.request}
 	}
 	switch event := e.event.(type) {
-	case requested:
-		r.requested, r.result = event, nil
-		if e.request == e.seq {
-			l.requests[r.id], l.open = r, append(l.open, r)
-			if !r.Chore {
-				l.latest = r
-				l.prompts++
-			}
+	case Requested:
+		if r.MaxUSD, r.result = event.MaxUSD, nil; e.request == e.seq {
+			l.openRequest(r, event)
 		}
 	case TaskStarted:
 		r.live++
-		if !t.Role.chore() {
+		if t.Role.limited() {
 			r.tasks++
+		} else if t.Role == Spawned {
+			r.jobs = append(r.jobs, t.Task)
 		}
 		l.dropUnmerged(event.Continues)
 	case TaskEnded:
 		r.taskEnded(t, event)
 	case agent.Replied:
+		r.tally.Add(event.Usage)
+	case agent.Compacted:
+		r.tally.Add(event.Usage)
+	case billed:
 		r.tally.Add(event.Usage)
 	case agent.Heard:
 		r.tainted = r.tainted || event.Genre == agent.Data
@@ -84,6 +86,20 @@ func (l *ledger) applyToRequests(t *task, e entry) {
 	}
 }
 
+func (l *ledger) openRequest(r *request, e Requested) {
+	r.Requested, r.tally.Chore = e, e.Chore
+	l.requests[r.id], l.open = r, append(l.open, r)
+	if e.ID != "" {
+		l.byID[e.ID] = r
+	}
+	if !e.Chore {
+		l.latest = r
+	}
+	if !e.Chore && e.Jobs == 0 {
+		l.prompts++
+	}
+}
+
 func (r *request) taskEnded(t *task, e TaskEnded) {
 	r.live--
 	if e.Kept > 0 {
@@ -92,7 +108,7 @@ func (r *request) taskEnded(t *task, e TaskEnded) {
 	if t.Role != Summary && (e.Status == agent.Failed || e.Status == agent.TimedOut) {
 		r.tally.FailedTasks = append(r.tally.FailedTasks, t.Task)
 	}
-	if t.parent.isLead() && t.Role != "" && t.finish != nil { // the lead has no part in this request
+	if t.parent.isLead() && t.Role != "" && t.Role != Guest && r.Jobs <= 1 && t.finish != nil { // the lead has no part in this request
 		r.tally.Text, r.tally.Status, r.tally.Error = t.finish.Text, e.Status, e.Error
 	}
 }
@@ -126,6 +142,8 @@ func (l *ledger) applyToTurn(r *request, e entry) {
 		}
 	case agent.Think:
 		take(func(mail) bool { return true })
+	case agent.Save:
+		take(func(m mail) bool { return event.Before == 0 || m.seq < event.Before })
 	case agent.Returned:
 		take(func(m mail) bool { _, found := slices.BinarySearch(event.Takes, m.seq); return found })
 	case agent.Withdrawn:
@@ -151,6 +169,11 @@ func (l *ledger) over(r *request) bool {
 		return false
 	}
 	return !slices.ContainsFunc(l.unread, func(m mail) bool { return m.request == r })
+}
+
+// underWay reports whether any open request has not been stopped by a limit or a failure.
+func (l *ledger) underWay() bool {
+	return slices.ContainsFunc(l.open, func(r *request) bool { return r.result == nil })
 }
 
 // owing reports whether the lead's turn serves a request that still wants an answer.

@@ -22,6 +22,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
@@ -35,71 +36,132 @@ import (
 
 // Parts are what a runtime is assembled from.
 type Parts struct {
-	Models  Models
-	Forks   Forks
-	Permits Permits
-	Tools   []Tool
-	Sources []ToolSource
+	Models Models
+	// Providers serve the models of the providers that they are named for, in Models' place.
+	Providers map[string]Models
 	// Engines are custom kinds, by lower-case name.
 	Engines map[string]Engine
 	// User is nil if there is nobody to ask.
 	User User
+	// Equip is called once for each project and group that the runtime works in.
+	Equip func(*config.Config) (Equipment, error)
 }
 
-type parts = Parts
+// Equipment is what agents work with in one project.
+type Equipment struct {
+	Forks   Forks
+	Permits Permits
+	Tools   []Tool
+	Sources []ToolSource
+}
 
 // ErrClosed means that the runtime has been closed. What it was doing can be resumed.
 var ErrClosed = errors.New("the runtime is closed")
 
 // A Runtime runs conversations. It is safe for concurrent use, and several may share a home.
 type Runtime struct {
-	parts
-	cfg    *config.Config
+	*hub
+	cfg       *config.Config
+	equipment Equipment
+}
+
+// The hub is what a runtime shares with its views from other projects and groups.
+type hub struct {
+	models  Models
+	engines map[string]Engine
+	user    User
+	equip   func(*config.Config) (Equipment, error)
+
+	root   *Runtime
 	store  *persistence.Store
 	log    hclog.Logger
 	node   string
 	system *actor.ActorSystem
 	guard  *supervision.Guard
+	server atomic.Pointer[Server]
+	// windows holds those that servers have reported, by model.
+	windows sync.Map
+	// thrift is held by the one call that is asking for room in the daily budget.
+	thrift chan struct{}
 
 	ctx      context.Context
 	shutdown context.CancelCauseFunc
 	workers  sync.WaitGroup
 	closing  sync.Once
 
+	viewing sync.Mutex
+	views   map[[2]string]*Runtime // by project and group
+
 	mu         sync.Mutex
 	residents  map[int64]*resident
+	named      map[string]int64 // the residents' ids
 	watchers   map[string][]*watcher
 	failures   map[string]error // what broke a conversation, until it is loaded again
 	complaints map[Role]error
 	polling    bool
-	day        string
-	daily      *supervision.Budget
 }
 
 // A resident is a conversation's place in memory.
 type resident struct {
-	name         string
 	c            *conversation // nil if it failed to load
 	loaded, gone chan struct{}
 }
 
 // New starts a runtime. Nothing runs until a conversation is sent a message or resumed.
-func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts) *Runtime {
-	engines := map[string]Engine{}
-	maps.Copy(engines, p.Engines)
-	engines[nativeEngine], engines[teamEngine] = Engine{Kind: agent.LLM{}}, Engine{Kind: team.Kind{}}
-	p.Engines = engines
+func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts) (*Runtime, error) {
+	equipment, err := p.Equip(cfg)
+	if err != nil {
+		return nil, &UsageError{err}
+	}
 	host, _ := os.Hostname()
-	r := &Runtime{
-		parts: p, cfg: cfg, store: store, log: log,
+	h := &hub{
+		models: providers{p.Models, p.Providers}, engines: map[string]Engine{}, user: p.User, equip: p.Equip, store: store, log: log,
 		node:      fmt.Sprintf("%.12s-%s", host, token()),
 		system:    newSystem(log),
 		guard:     supervision.NewGuard(cfg.Supervision.Breaker, log),
-		residents: map[int64]*resident{}, watchers: map[string][]*watcher{}, failures: map[string]error{}, complaints: map[Role]error{},
+		thrift:    make(chan struct{}, 1),
+		residents: map[int64]*resident{}, named: map[string]int64{}, watchers: map[string][]*watcher{},
+		failures: map[string]error{}, complaints: map[Role]error{},
 	}
-	r.ctx, r.shutdown = context.WithCancelCause(context.Background())
-	return r
+	maps.Copy(h.engines, p.Engines)
+	h.engines[nativeEngine], h.engines[teamEngine] = Engine{Kind: agent.LLM{}, Leads: true}, Engine{Kind: team.Kind{}}
+	h.ctx, h.shutdown = context.WithCancelCause(context.Background())
+	h.root = &Runtime{h, cfg, equipment}
+	h.views = map[[2]string]*Runtime{{cfg.Project, cfg.Group}: h.root}
+	return h.root, nil
 }
+
+// In returns the runtime as it is seen from another project, or from a chat group. With no project, a group works
+// in its own folder. A group other than main finds only its own conversations and tasks.
+func (r *Runtime) In(project, group string) (*Runtime, error) {
+	r.viewing.Lock()
+	defer r.viewing.Unlock()
+	if view := r.views[[2]string{project, group}]; view != nil {
+		return view, nil
+	}
+	cfg, err := r.root.cfg.For(project, group)
+	if err != nil {
+		return nil, &UsageError{err}
+	}
+	view := r.views[[2]string{cfg.Project, group}]
+	if view == nil {
+		view = &Runtime{hub: r.hub, cfg: cfg}
+		if view.equipment, err = r.equip(cfg); err != nil {
+			return nil, &UsageError{err}
+		}
+	}
+	r.views[[2]string{project, group}], r.views[[2]string{cfg.Project, group}] = view, view
+	return view, nil
+}
+
+// Config returns the runtime's settings, which must not be changed.
+func (r *Runtime) Config() *config.Config { return r.cfg }
+
+// Store returns the journal's store, which also keeps usage and shared records.
+func (r *Runtime) Store() *persistence.Store { return r.store }
+
+// Node names this process, as in [Event].
+func (r *Runtime) Node() string { return r.node }
 
 func token() string { return strings.ToLower(rand.Text()[:8]) }
 
@@ -137,9 +199,13 @@ func (r *Runtime) pin(ctx context.Context, record persistence.Conversation) (*co
 			return nil, err
 		}
 		res, present := r.residents[record.ID]
+		if server := r.server.Load(); !present && server != nil && server.ctx.Err() != nil {
+			r.mu.Unlock()
+			return nil, ErrClosed
+		}
 		if !present {
-			res = &resident{name: record.Name, loaded: make(chan struct{}), gone: make(chan struct{})}
-			r.residents[record.ID] = res
+			res = &resident{loaded: make(chan struct{}), gone: make(chan struct{})}
+			r.residents[record.ID], r.named[record.Name] = res, record.ID
 			delete(r.failures, record.Name)
 			r.workers.Add(1)
 			if !r.polling {
@@ -168,11 +234,19 @@ func (r *Runtime) admit(ctx context.Context, record persistence.Conversation, re
 	go func() {
 		defer r.workers.Done()
 		if res.c != nil {
-			r.notify(record.Name, res.c.live())
+			failure := res.c.live()
+			if failure != nil && res.c.served { // a server will carry it on, so its watchers need only wait
+				if r.ctx.Err() == nil {
+					r.log.Warn("conversation stopped", "conversation", record.ID, "error", failure)
+				}
+				failure = nil
+			}
+			r.notify(record.Name, failure)
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.residents, record.ID)
+		delete(r.named, record.Name)
 		close(res.gone)
 	}()
 	return res.c, err
@@ -206,10 +280,15 @@ func (r *Runtime) Idle(ctx context.Context, conversation string) error {
 
 func (r *Runtime) find(ctx context.Context, name string) (persistence.Conversation, error) {
 	record, err := r.store.Find(ctx, name)
-	if errors.Is(err, persistence.ErrNotFound) {
-		err = &UsageError{fmt.Errorf("%w: %.100q", err, name)}
+	if errors.Is(err, persistence.ErrNotFound) || err == nil && !r.sees(record) {
+		return persistence.Conversation{}, Misuse("%w: %.100q", persistence.ErrNotFound, name)
 	}
 	return record, err
+}
+
+// sees is the wall around a group.
+func (r *Runtime) sees(record persistence.Conversation) bool {
+	return !r.cfg.Walled() || record.Group == r.cfg.Group && record.Project == r.cfg.Project
 }
 
 // A UsageError says that what was asked for, or the configuration, is at fault. Nothing was started.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/actors/team"
@@ -15,22 +15,32 @@ import (
 	"github.com/aetheel/aetheel/persistence"
 )
 
-// MaxPrompt bounds a prompt's text and attachment together.
-const MaxPrompt = 8 << 20
+const (
+	// MaxPrompt bounds a prompt's text and attachment together.
+	MaxPrompt = 8 << 20
+	// MaxImage is what every provider takes, once it is encoded.
+	MaxImage  = 3840 << 10
+	maxImages = 8
+)
 
 // A Prompt is one message from the user.
 type Prompt struct {
 	// Conversation is created if it is new, and named at random if empty.
 	Conversation string
-	Text         string
+	// ID, unless empty, makes it safe to send the message again: one that the conversation has is not run twice.
+	ID   string
+	Text string
+	// Images go with the text, to models that take them.
+	Images []agent.Image
 	// Attachment is data for the text to refer to, such as piped input.
 	Attachment string
 	// Agent or Team, if set, gets the text as its task, and the lead is only told. So does the agent that the text
 	// begins with, as in "@designer ...".
 	Agent string
 	Team  *team.Plan
-	// Origin says where a new conversation comes from, such as "terminal".
-	Origin string
+	// Origin says where a new conversation comes from, such as "terminal". Address names the chat and thread
+	// that all its replies go to, if any.
+	Origin, Address string
 	Choices
 }
 
@@ -50,34 +60,72 @@ type Ticket struct {
 	Earlier []int64
 	// Dropped says that one of them is being cancelled instead, because its budget had stopped it.
 	Dropped bool
+	// Repeated says that the message had been sent before.
+	Repeated bool
 	// After is the number of the last event before the request began or went on.
 	After int64
 }
 
 // Send returns once the message is on disk. Any stopped work in its conversation goes on with it.
 func (r *Runtime) Send(ctx context.Context, p Prompt) (Ticket, error) {
-	switch {
-	case strings.TrimSpace(p.Text) == "":
-		return Ticket{}, Misuse("the prompt is empty")
-	case len(p.Text)+len(p.Attachment) > MaxPrompt:
-		return Ticket{}, Misuse("the prompt is larger than the limit of 8 MiB: save it as a file in the project, and name the file")
+	if err := p.check(); err != nil {
+		return Ticket{}, &UsageError{err}
 	}
 	p.Text, p.Attachment = strings.ToValidUTF8(p.Text, "\uFFFD"), strings.ToValidUTF8(p.Attachment, "\uFFFD")
-	record, err := r.create(ctx, cmp.Or(p.Conversation, token()), cmp.Or(p.Origin, "api"), p.Text)
+	record, err := r.create(ctx, persistence.Conversation{
+		Name: cmp.Or(p.Conversation, token()), Origin: cmp.Or(p.Origin, "api"), Address: p.Address, Title: p.Text,
+	})
 	if err != nil {
 		return Ticket{}, err
 	}
+	fresh := p.ID == ""
+	if fresh && (record.Due || r.server.Load() != nil) { // it may have to be delivered again
+		p.ID = token() + token()
+	}
+	out, err := r.dispatch(ctx, record, order{Send: &p})
+	out.Ticket.Repeated = out.Ticket.Repeated && !fresh
+	return out.Ticket, err
+}
+
+func (p *Prompt) check() error {
+	switch {
+	case strings.TrimSpace(p.Text) == "":
+		return errors.New("the prompt is empty")
+	case len(p.Text)+len(p.Attachment) > MaxPrompt:
+		return errors.New("the prompt is larger than the limit of 8 MiB: save it as a file in the project, and name the file")
+	case len(p.ID) > 200:
+		return errors.New("a message's id has at most 200 bytes")
+	case len(p.Images) > maxImages:
+		return fmt.Errorf("a prompt has at most %d images", maxImages)
+	}
+	p.Images = slices.Clone(p.Images)
+	for i := range p.Images {
+		image := &p.Images[i]
+		image.MediaType = http.DetectContentType(image.Data)
+		if len(image.Data) > MaxImage || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, image.MediaType) {
+			return fmt.Errorf("image %d is not a PNG, JPEG, GIF or WebP file of at most 3.75 MiB", i+1)
+		}
+	}
+	return nil
+}
+
+func (r *Runtime) send(ctx context.Context, record persistence.Conversation, p Prompt) (Ticket, error) {
 	library := r.cfg.Library()
+	opening := Requested{ID: p.ID, Text: agent.Excerpt(p.Text, maxEntry), MaxUSD: p.MaxUSD}
 	p.address(library)
-	return r.proceed(ctx, record, library, p.Choices, func(c *conversation, lead *profile) (func() *request, error) {
+	want := intent{Choices: p.Choices, id: p.ID}
+	if want.route = routeFor(r.cfg.Model.Routing, p.Text); want.route.model == r.cfg.Model.Routing.Quick && (p.Attachment != "" || p.Images != nil) {
+		want.route = route{}
+	}
+	return r.proceed(ctx, record, library, want, func(c *conversation, lead *profile) (func() *request, error) {
 		if p.Agent != "" || p.Team != nil {
-			return c.direct(library, lead, p)
+			return c.direct(library, lead, p, opening)
 		}
 		hint := routingHint(library, p.Text)
 		return func() *request {
-			request := c.userRequest(p.Choices)
+			request := c.userRequest(opening)
 			c.addFor(request.id, leadID, agent.Heard{Genre: agent.Prompt, Text: p.Text, Urgent: true})
-			c.attach(request, c.lead, p.Attachment)
+			c.attach(request, c.lead, p)
 			if hint != "" && c.canDelegate(lead) {
 				c.brief(request, hint)
 			}
@@ -100,12 +148,11 @@ func (p *Prompt) address(library *config.Library) {
 }
 
 // direct plans a task that the user gives to an agent or a team.
-func (c *conversation) direct(library *config.Library, lead *profile, p Prompt) (start func() *request, err error) {
+func (c *conversation) direct(library *config.Library, lead *profile, p Prompt, opening Requested) (start func() *request, err error) {
 	started := TaskStarted{Text: p.Text}
 	var assignee *profile
 	if p.Team != nil {
-		plan := team.Plan{Pattern: p.Team.Pattern, Agents: slices.Clone(p.Team.Agents)}
-		assignee, started, err = c.teamProfile(library, lead, 1, plan, p.Text)
+		assignee, started, err = c.teamProfile(library, lead, 1, *p.Team, p.Text)
 	} else {
 		assignee, err = c.childProfile(library, lead, 1, wish{agent: p.Agent})
 	}
@@ -114,31 +161,31 @@ func (c *conversation) direct(library *config.Library, lead *profile, p Prompt) 
 	}
 	started.Role = Direct
 	return func() *request {
-		request := c.userRequest(p.Choices)
+		request := c.userRequest(opening)
 		t, _ := c.spawn(c.lead, request, assignee, started, nil) // the first task is within the limit
-		c.attach(request, t, p.Attachment)
+		c.attach(request, t, p)
 		return request
 	}, err
 }
 
-func (c *conversation) attach(r *request, t *task, data string) {
-	if data != "" {
-		c.addFor(r.id, t.Task, agent.Heard{Genre: agent.Data, Text: data, Quiet: true})
+func (c *conversation) attach(r *request, t *task, p Prompt) {
+	if p.Attachment != "" || len(p.Images) > 0 {
+		c.addFor(r.id, t.Task, agent.Heard{Genre: agent.Data, Text: p.Attachment, Images: p.Images, Quiet: true})
 	}
 }
 
 // userRequest opens a request for a new message. One that its budget stopped would only stop this one too, so it
 // is cancelled, and its changes are kept.
-func (c *conversation) userRequest(choices Choices) *request {
+func (c *conversation) userRequest(opening Requested) *request {
 	for _, r := range c.open {
 		if r.result != nil && r.result.OverBudget && !c.running {
 			c.withdraw(r)
 		}
 	}
-	return c.request(requested{MaxUSD: choices.MaxUSD})
+	return c.request(opening)
 }
 
-func (c *conversation) request(e requested) *request {
+func (c *conversation) request(e Requested) *request {
 	c.addFor(c.seq+1, leadID, e)
 	return c.requests[c.seq]
 }
@@ -150,7 +197,6 @@ func (r *Runtime) Resume(ctx context.Context, name string, choices Choices) (Tic
 	if err != nil {
 		return Ticket{}, err
 	}
-	const noMessage = "conversation %s has no message yet, so there is nothing to resume"
 	if !record.Open() {
 		l, err := r.replay(ctx, record, record.Settled)
 		if err != nil {
@@ -161,7 +207,17 @@ func (r *Runtime) Resume(ctx context.Context, name string, choices Choices) (Tic
 		}
 		return Ticket{Conversation: record.Name, Request: l.latest.id, After: l.latest.resultSeq - 1}, nil
 	}
-	return r.proceed(ctx, record, r.cfg.Library(), choices, func(c *conversation, _ *profile) (func() *request, error) {
+	if err := r.inProject(record); err != nil {
+		return Ticket{}, err
+	}
+	out, err := r.dispatch(ctx, record, order{Resume: &choices})
+	return out.Ticket, err
+}
+
+const noMessage = "conversation %s has no message yet, so there is nothing to resume"
+
+func (r *Runtime) resume(ctx context.Context, record persistence.Conversation, choices Choices) (Ticket, error) {
+	return r.proceed(ctx, record, r.cfg.Library(), intent{Choices: choices, resumes: true}, func(c *conversation, _ *profile) (func() *request, error) {
 		var unasked bool
 		if _ = c.locked(func() { unasked = c.latest == nil }); unasked {
 			return nil, fmt.Errorf(noMessage, record.Name)
@@ -177,68 +233,4 @@ func (r *Runtime) Resume(ctx context.Context, name string, choices Choices) (Tic
 			return latest
 		}, nil
 	})
-}
-
-// proceed gives the lead its present profile, commits what plan returns, and sets the conversation running.
-func (r *Runtime) proceed(ctx context.Context, record persistence.Conversation, library *config.Library, choices Choices,
-	plan func(*conversation, *profile) (func() *request, error),
-) (ticket Ticket, err error) {
-	if err := r.inProject(record); err != nil {
-		return ticket, err
-	}
-	if err := r.shareSpending(ctx); err != nil {
-		return ticket, err
-	}
-	err = r.with(ctx, record, func(c *conversation) error {
-		var choice led
-		if err := c.locked(func() { choice = c.led }); err != nil {
-			return err
-		}
-		choice.Model = cmp.Or(choices.Model, choice.Model)
-		lead, err := c.leadProfile(library, choice)
-		if err != nil {
-			return &UsageError{err}
-		}
-		start, err := plan(c, lead)
-		if err != nil {
-			return &UsageError{err}
-		}
-		return c.commit(func() {
-			ticket = Ticket{Conversation: record.Name, After: c.seq}
-			if choice.Profile = c.define(lead); choice != c.led {
-				c.addFor(0, leadID, choice)
-			}
-			request := start()
-			ticket.Request = request.id
-			if request.result != nil && !request.result.Resumable {
-				ticket.After = request.resultSeq - 1
-			}
-			for _, other := range c.open {
-				if other != request && !other.Chore && !c.running {
-					ticket.Earlier, ticket.Dropped = append(ticket.Earlier, other.id), ticket.Dropped || other.cancelled
-				}
-			}
-			c.run()
-		})
-	})
-	return ticket, err
-}
-
-func (r *Runtime) inProject(record persistence.Conversation) error {
-	if record.Project != r.cfg.Project {
-		return Misuse("conversation %s belongs to the project %s: run there, or pass -C", record.Name, record.Project)
-	}
-	return nil
-}
-
-// create finds or adds a conversation.
-func (r *Runtime) create(ctx context.Context, name, origin, title string) (record persistence.Conversation, err error) {
-	if _, isTask := conversationOf(name); isTask || name == "" || len(name) > 100 || strings.ContainsFunc(name, unicode.IsControl) {
-		return record, Misuse("%.100q cannot name a conversation: use 1 to 100 printable characters that do not look like a task's id", name)
-	}
-	if err := r.cfg.CheckProject(); err != nil {
-		return record, &UsageError{err}
-	}
-	title = fmt.Sprintf("%.80s", strings.Join(strings.Fields(title[:min(len(title), 1024)]), " "))
-	return r.store.Create(ctx, persistence.Conversation{Name: name, Project: r.cfg.Project, Origin: origin, Title: title})
 }

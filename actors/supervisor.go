@@ -79,7 +79,7 @@ func (s *supervisor) reconcile(ctx actor.Context) {
 		if !t.concluding && (t.live == 0 || t.isLead()) {
 			c.conclude(t)
 		}
-	case t.worker == nil && t.stint.live():
+	case t.worker == nil && t.stint.live() && t.stint.onSeat == nil:
 		if t.mind == nil {
 			t.mind = &mind{}
 		}

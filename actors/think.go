@@ -3,106 +3,157 @@ package actors
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
-	"github.com/aetheel/aetheel/persistence"
 	"github.com/aetheel/aetheel/supervision"
 )
 
+// A thought is one Think on its way to an outcome: a reply, or a shorter history to think on.
+type thought struct {
+	*worker
+	kit     *kit
+	request *request
+	agent.Context
+	// size is the estimate of the input, in tokens.
+	size int
+}
+
 type chatKey struct {
-	kit   *kit
-	model string
+	kit         *kit
+	model       string
+	window      int
+	compactions int
 }
 
 // think asks the model for its next reply, under the guard and the budgets.
 func (w *worker) think() {
-	c, t, kit, history := w.c, w.t, w.kit, w.state.History
+	c, t := w.c, w.t
+	th := &thought{worker: w, kit: w.kit, Context: w.state.Context}
 	w.start(func(ctx context.Context) error {
-		if kit.noModel != nil {
-			return kit.noModel
+		if th.kit.noModel != nil {
+			return th.kit.noModel
 		}
-		var r *request
-		if err := w.commit(func() { r = c.budgeted(t.request) }); err != nil {
+		th.size = th.kit.estimate(th.History)
+		if err := w.commit(func() { th.request = c.budgeted(t.request) }); err != nil {
 			return err
 		}
-		err := c.rt.guard.Do(ctx, supervision.Call{
-			Models: kit.models, Patient: !w.stint.exempt, Clock: t.clock,
-			Attempt: func(ctx context.Context, m config.Model) error { return w.ask(ctx, r, kit, m, history) },
-			Retrying: func(err error) {
-				_ = w.do(func() {
-					if err.Error() != t.trouble {
-						c.add(t, Retrying{t.Task, err.Error()})
-					}
-				})
-			},
-		})
-		if err == nil || ctx.Err() != nil {
+		err := th.run(ctx)
+		if err == nil || ctx.Err() != nil || w.overBudget(th.request, err) {
 			return nil
 		}
-		_, overBudget := errors.AsType[*supervision.OverBudgetError](err)
-		failure, _ := errors.AsType[*supervision.ModelError](err)
-		switch {
-		case overBudget && !r.Chore:
-			return w.do(func() { c.halt(r, Limited, err.Error(), true) })
-		case failure != nil && failure.Cause == supervision.Stalled:
+		if failure, ok := errors.AsType[*supervision.ModelError](err); ok && failure.Cause == supervision.Stalled {
 			return w.do(func() { c.finish(t, agent.Finish{Status: agent.TimedOut, Error: err.Error()}) })
 		}
 		return err
 	}, func() {})
 }
 
-// ask makes one attempt. The reply is recorded before its reservations are settled, so that it is safe even if
-// the next call finds the budget spent.
-func (w *worker) ask(ctx context.Context, r *request, kit *kit, model config.Model, history []agent.Message) error {
-	c, t := w.c, w.t
-	input := kit.estimate(history)
-	worst := agent.Usage{Input: input, Output: model.MaxOutput, USD: model.Cost(input, 0, 0, model.MaxOutput)}
-	var spent agent.Usage
-	for _, b := range []struct {
-		budget *supervision.Budget
-		amount func(agent.Usage) float64
-	}{
-		{r.tokens, func(u agent.Usage) float64 { return float64(u.Tokens()) }},
-		{r.usd, func(u agent.Usage) float64 { return u.USD }},
-		{c.rt.today(), func(u agent.Usage) float64 { return u.USD }},
-	} {
-		settle, err := b.budget.Reserve(ctx, b.amount(worst), t.clock)
-		if err != nil {
-			return err
+// run gives what outgrows the window to the large_context model or, failing that, compacts it. Since sizes are
+// estimates, what cannot be compacted is tried as it is, and the provider has the last word.
+func (th *thought) run(ctx context.Context) error {
+	models, wide := th.route(false)
+	var uncompacted error
+	if !th.fits(models[0]) {
+		if uncompacted = th.compact(ctx, models, models[0].Window); uncompacted == nil {
+			return nil
 		}
-		defer func() { settle(b.amount(spent)) }()
 	}
+	last, err := th.guarded(ctx, models, th.reply)
+	if overflow(err) != nil && !wide {
+		if wider, ok := th.route(true); ok {
+			models = wider
+			last, err = th.guarded(ctx, models, th.reply)
+		}
+	}
+	full := overflow(err)
+	if full == nil {
+		return err
+	}
+	if uncompacted == nil {
+		if uncompacted = th.compact(ctx, models, th.scale(last, full)); uncompacted == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w; the history was left as it is (%w). Give the model a larger window, or set large_context under [model.routing]", err, uncompacted)
+}
 
+func overflow(err error) *supervision.ModelError {
+	if failure, ok := errors.AsType[*supervision.ModelError](err); ok && failure.Cause == supervision.Overflow {
+		return failure
+	}
+	return nil
+}
+
+// guarded makes attempts until one succeeds or no more can help, and returns the model that was tried last.
+func (th *thought) guarded(ctx context.Context, models []config.Model, attempt func(context.Context, config.Model) error) (last config.Model, err error) {
+	c, t := th.c, th.t
+	err = c.rt.guard.Do(ctx, supervision.Call{
+		Models: models, Patient: !th.stint.exempt, Clock: t.clock,
+		Attempt: func(ctx context.Context, m config.Model) error {
+			last = m
+			err := attempt(ctx, m)
+			if full := overflow(err); full != nil && full.Window > 0 {
+				c.rt.windows.Store(m.Name(), full.Window)
+			}
+			return err
+		},
+		Retrying: func(err error) {
+			_ = th.do(func() {
+				if err.Error() != t.trouble {
+					c.add(t, Retrying{t.Task, err.Error()})
+				}
+			})
+		},
+	})
+	return last, err
+}
+
+// reply makes one attempt at the next reply.
+func (th *thought) reply(ctx context.Context, model config.Model) error {
+	t, kit := th.t, th.kit
+	if key := (chatKey{kit, model.Name(), model.Window, th.Compactions}); key != th.chatKey {
+		th.chatKey, th.chat = key, th.c.rt.models.Open(model, kit.Prompt, kit.specs)
+	}
 	var onText func(string)
 	if t.isLead() {
 		onText = t.draft.add
 		defer t.draft.clear()
 	}
-	reply, err := w.chatWith(kit, model).Ask(ctx, history, onText)
-	if err != nil {
-		if failure, ok := errors.AsType[*supervision.ModelError](err); ok {
-			c.rt.log.Warn("model call failed", "task", t.Task, "model", model.Name(), "cause", failure.Cause.String())
-		}
-		return err
-	}
-	reply.Usage.USD = model.Cost(reply.Usage.Input, reply.Usage.Cached, reply.Usage.CacheWritten, reply.Usage.Output)
-	spent = reply.Usage
-	return w.fenced(c.locked, func() {
-		c.add(t, agent.Replied{Reply: reply, Ran: t.clock.Used()})
-		c.spent = append(c.spent, persistence.Usage{
-			Day: day(), Model: model.Name(), Agent: t.Agent, Calls: 1, Input: spent.Input, Output: spent.Output, USD: spent.USD,
+	return th.pay(ctx, model, th.size,
+		func() (agent.Reply, error) { return th.chat.Ask(ctx, th.History, onText) },
+		func(reply agent.Reply) (agent.Event, error) {
+			return agent.Replied{Reply: reply, Ran: t.clock.Used()}, nil
 		})
-	})
 }
 
-func (w *worker) chatWith(kit *kit, model config.Model) Chat {
-	if key := (chatKey{kit, model.Name()}); key != w.chatKey {
-		w.chatKey, w.chat = key, w.c.rt.Models.Open(model, kit.Prompt, kit.specs)
+// pay makes one model call within the budgets, and records the event that outcome makes of its reply.
+func (th *thought) pay(ctx context.Context, model config.Model, input int, ask func() (agent.Reply, error), outcome func(agent.Reply) (agent.Event, error)) error {
+	reserved, err := th.reserve(ctx, th.request, model, input)
+	if err != nil {
+		return err
 	}
-	return w.chat
+	defer func() { _ = reserved.settle(agent.Usage{}, nil) }() // after a panic, or a drain
+	done, err := th.c.engage(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	reply, err := ask()
+	reserved.price(&reply.Usage)
+	var event agent.Event
+	if failure, ok := errors.AsType[*supervision.ModelError](err); ok {
+		th.c.rt.log.Warn("model call failed", "task", th.t.Task, "model", model.Name(), "cause", failure.Cause.String())
+	} else if err == nil {
+		event, err = outcome(reply)
+	}
+	if unrecorded := reserved.settle(reply.Usage, event); err == nil {
+		return unrecorded
+	}
+	return err
 }
 
 // A draft is the lead's reply as far as it has streamed. It is not journalled.

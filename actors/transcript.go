@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -76,7 +77,38 @@ func (r *Runtime) talk(ctx context.Context, conversation, after, until int64, wi
 		if all.Len() > maxChoreInput {
 			return all.String(), remarks[i-1].Seq, err
 		}
-		fmt.Fprintf(&all, "%s: %s\n\n", remark.Speaker, excerpt(remark.Text, each))
+		fmt.Fprintf(&all, "%s: %s\n\n", remark.Speaker, agent.Excerpt(remark.Text, each))
 	}
 	return all.String(), until, err
+}
+
+// History returns what a task was told, did and said, with nothing compacted. id is a task's, or a conversation's name
+// for its lead.
+func (r *Runtime) History(ctx context.Context, id string) ([]agent.Message, error) {
+	record, task, err := r.locate(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	state := agent.NewState(agent.Brief{})
+	var steps []agent.Message // those of a kind that has no history
+	err = r.read(ctx, record.ID, persistence.Filter{Actor: cmp.Or(task, leadID)}, func(e entry) {
+		switch event := e.event.(type) {
+		case TaskStarted:
+			state = agent.NewState(agent.Brief{Task: event.Text})
+			steps = append(steps, agent.Message{Role: agent.User, Text: event.Text})
+		case agent.Heard:
+			steps = append(steps, agent.Message{Role: agent.User, Text: agent.Mail{Heard: event}.Show(len(event.Text))})
+		case Activity:
+			steps = append(steps, agent.Message{Role: agent.Assistant, Text: strings.TrimSpace(event.Tool + " " + event.Text)})
+		case agent.Finish:
+			steps = append(steps, agent.Message{Role: agent.Assistant, Text: cmp.Or(event.Text, event.Error)})
+		case agent.Compacted:
+			return
+		}
+		state.Apply(e.seq, e.request, e.event)
+	})
+	if len(state.History) > 0 {
+		steps = state.History
+	}
+	return steps, err
 }

@@ -70,7 +70,7 @@ func (c *conversation) settleLeadFork(ctx context.Context, aside string, status 
 			c.stop(fmt.Errorf("keep the lead's changes: %w", err))
 		}
 	case len(out.Files) == 0:
-		if _, err := c.rt.Forks.Kept(c.log.Project, aside); err == nil { // set aside just before a crash
+		if _, err := c.equipment.Forks.Kept(c.log.Project, aside); err == nil { // set aside just before a crash
 			out.problem = "they could not be merged, so they are kept in fork " + aside
 		}
 	}

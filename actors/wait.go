@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,8 +39,10 @@ func (l *ledger) applyToWaits(t *task, e entry) {
 			t.urgent = true
 			l.ripe = slices.AppendSeq(l.ripe, maps.Values(t.waits))
 		}
-	case agent.Think, agent.Save:
+	case agent.Think:
 		t.read, t.urgent = e.seq, false
+	case agent.Save:
+		t.read, t.urgent = cmp.Or(event.Before, e.seq)-1, false
 	case agent.Returned:
 		if w := t.waits[event.Call]; w != nil {
 			w.close()
@@ -61,10 +64,7 @@ func (l *ledger) openWait(w *wait, ids []string) {
 			w.takes, other.taken = append(w.takes, other.report), true
 		}
 	}
-	if w.owner.waits == nil {
-		w.owner.waits = map[int]*wait{}
-	}
-	w.owner.waits[w.call] = w
+	put(&w.owner.waits, w.call, w)
 	l.ripe = append(l.ripe, w)
 }
 

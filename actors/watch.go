@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -20,8 +21,8 @@ type Event struct {
 	Node    string `json:"node"`
 	Seq     int64  `json:"seq"`
 	Request int64  `json:"request"`
-	// Data is a [TaskStarted], [TaskRestarted], [Retrying], [TaskEnded], [Message], [Asked], [Answered] or
-	// [Result], or an [agent.Say] for a reply of the lead's.
+	// Data is a [Requested], [TaskStarted], [TaskRestarted], [Retrying], [Routed], [Activity], [TaskEnded], [Message],
+	// [Asked], [Answered] or [Result], or an [agent.Say] for a reply of the lead's.
 	Data agent.Event `json:"-"`
 }
 
@@ -36,32 +37,69 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(data) <= len("{}") {
+		return head, nil
+	}
 	return slices.Concat(head[:len(head)-1], []byte(","), data[1:]), nil
 }
 
 var publicTypes = []string{
-	TaskStarted{}.Type(), TaskRestarted{}.Type(), Retrying{}.Type(), TaskEnded{}.Type(), Message{}.Type(),
-	Asked{}.Type(), Answered{}.Type(), Result{}.Type(), agent.Say{}.Type(),
+	Requested{}.Type(), TaskStarted{}.Type(), TaskRestarted{}.Type(), Retrying{}.Type(), Routed{}.Type(), Activity{}.Type(),
+	TaskEnded{}.Type(), Message{}.Type(), Asked{}.Type(), Answered{}.Type(), Result{}.Type(), agent.Say{}.Type(),
 }
 
 func (e entry) public() bool {
-	_, said := e.event.(agent.Say)
-	return slices.Contains(publicTypes, e.event.Type()) && (!said || e.actor == leadID)
+	switch event := e.event.(type) {
+	case agent.Say:
+		return e.actor == leadID
+	case Requested:
+		return !event.Chore
+	case TaskStarted:
+		return !event.Role.chore()
+	case TaskEnded:
+		return !event.Role.chore()
+	}
+	return slices.Contains(publicTypes, e.event.Type())
+}
+
+func (e entry) shown(conversation string) Event {
+	if asked, ok := e.event.(Asked); ok {
+		asked.ID, asked.Conversation = e.seq, conversation
+		e.event = asked
+	}
+	return Event{e.event.Type(), e.time, conversation, e.node, e.seq, e.request, e.event}
 }
 
 // A watcher reads the journal at its own pace, so a slow one holds up nobody.
 type watcher struct {
-	wake    chan struct{}
-	failure error
+	*hub
+	conversation string
+	wake         chan struct{}
+	// failure is guarded by the hub's lock. seen is the failure that the watcher has had time to read up to.
+	failure, seen error
 }
 
-func (r *Runtime) notify(conversation string, failure error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if failure != nil {
-		r.failures[conversation] = failure // for a watcher that is about to start
+// announce tells of entries that have reached the disk.
+func (h *hub) announce(conversation string, entries []entry) {
+	h.notify(conversation, nil)
+	if server := h.server.Load(); server != nil {
+		for _, observe := range *server.observers.Load() {
+			for _, e := range entries {
+				if e.public() {
+					observe(e.shown(conversation))
+				}
+			}
+		}
 	}
-	for _, w := range r.watchers[conversation] {
+}
+
+func (h *hub) notify(conversation string, failure error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if failure != nil {
+		h.failures[conversation] = failure // for a watcher that is about to start
+	}
+	for _, w := range h.watchers[conversation] {
 		if failure != nil {
 			w.failure = failure
 		}
@@ -72,68 +110,94 @@ func (r *Runtime) notify(conversation string, failure error) {
 	}
 }
 
-func (r *Runtime) watch(conversation string) (w *watcher, stop func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	w = &watcher{wake: make(chan struct{}, 1), failure: r.failures[conversation]}
-	r.watchers[conversation] = append(r.watchers[conversation], w)
-	return w, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.watchers[conversation] = slices.DeleteFunc(r.watchers[conversation], func(o *watcher) bool { return o == w }); len(r.watchers[conversation]) == 0 {
-			delete(r.watchers, conversation)
-		}
+func (h *hub) watch(conversation string) *watcher {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	w := &watcher{hub: h, conversation: conversation, wake: make(chan struct{}, 1), failure: h.failures[conversation]}
+	h.watchers[conversation] = append(h.watchers[conversation], w)
+	return w
+}
+
+func (w *watcher) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.watchers[w.conversation] = slices.DeleteFunc(w.watchers[w.conversation], func(o *watcher) bool { return o == w }); len(w.watchers[w.conversation]) == 0 {
+		delete(w.watchers, w.conversation)
 	}
 }
 
-// Events yields a conversation's events after the one numbered after, and then new ones as they reach the disk.
-// It ends only with an error: ctx's, or what broke the conversation.
-func (r *Runtime) Events(ctx context.Context, conversation string, after int64) iter.Seq2[Event, error] {
-	return func(yield func(Event, error) bool) {
-		w, stop := r.watch(conversation)
-		defer stop()
-		record, err := r.find(ctx, conversation)
-		chores := map[string]bool{}
-		for err == nil {
-			r.mu.Lock()
-			failure := w.failure
-			r.mu.Unlock()
-			var entries []entry
-			err = r.read(ctx, record.ID, persistence.Filter{After: after, Types: publicTypes}, func(e entry) { entries = append(entries, e) })
-			for _, e := range entries {
-				if started, ok := e.event.(TaskStarted); ok && started.Role.chore() {
-					chores[e.actor] = true
-				}
-				after = e.seq
-				if e.public() && !chores[e.actor] && !yield(Event{e.event.Type(), e.time, conversation, e.node, e.seq, e.request, e.event}, nil) {
-					return
-				}
-			}
-			if err == nil {
-				err = w.sleep(ctx, r.ctx, failure)
-			}
-		}
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		yield(Event{}, err)
+// sleep waits for news. Another process's commits come with none, so it also wakes by itself. What broke the
+// conversation is returned only once the events before it could be read.
+func (w *watcher) sleep(ctx context.Context) error {
+	if w.seen != nil {
+		return w.seen
 	}
-}
-
-// sleep waits for news. Another process's commits come with none, so it also wakes by itself.
-func (w *watcher) sleep(ctx, runtime context.Context, failure error) error {
-	if failure != nil {
-		return failure
+	w.mu.Lock()
+	w.seen = w.failure
+	w.mu.Unlock()
+	if w.seen != nil {
+		return nil
 	}
 	select {
 	case <-w.wake:
 	case <-time.After(time.Second):
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-runtime.Done():
-		return context.Cause(runtime)
+	case <-w.ctx.Done():
+		return context.Cause(w.ctx)
 	}
 	return nil
+}
+
+// pageSize bounds the events that a watcher holds at once.
+const pageSize = 1024
+
+// Page returns some of the events that follow the one numbered after, and the number to go on from. That is the
+// conversation's last once there are no more.
+func (r *Runtime) Page(ctx context.Context, conversation string, after int64) (events []Event, next int64, err error) {
+	record, err := r.find(ctx, conversation)
+	if err != nil {
+		return nil, after, err
+	}
+	events, next, more, err := r.page(ctx, record, after)
+	if err == nil && !more {
+		next = max(next, record.Head)
+	}
+	return events, next, err
+}
+
+func (r *Runtime) page(ctx context.Context, record persistence.Conversation, after int64) (events []Event, next int64, more bool, err error) {
+	next, count := after, 0
+	err = r.read(ctx, record.ID, persistence.Filter{After: after, Types: publicTypes, Limit: pageSize}, func(e entry) {
+		if next, count = e.seq, count+1; e.public() {
+			events = append(events, e.shown(record.Name))
+		}
+	})
+	return events, next, count == pageSize, err
+}
+
+// Events yields a conversation's events after the one numbered after, and then new ones as they reach the disk.
+// It ends only with an error: ctx's, or what broke the conversation.
+func (r *Runtime) Events(ctx context.Context, conversation string, after int64) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		w := r.watch(conversation)
+		defer w.stop()
+		record, err := r.find(ctx, conversation)
+		for cursor := after; err == nil; {
+			var events []Event
+			var more bool
+			events, cursor, more, err = r.page(ctx, record, cursor)
+			for _, e := range events {
+				if !yield(e, nil) {
+					return
+				}
+			}
+			if err == nil && !more {
+				err = w.sleep(ctx)
+			}
+		}
+		yield(Event{}, cmp.Or(context.Cause(ctx), context.Cause(r.ctx), err))
+	}
 }
 
 // Wait returns a request's result, once its whole tree has ended, and so have the earlier requests that went on with
@@ -148,7 +212,7 @@ func (r *Runtime) Wait(ctx context.Context, ticket Ticket, onEvent func(Event)) 
 		if !slices.Contains(open, e.Request) {
 			continue
 		}
-		if onEvent != nil {
+		if _, own := e.Data.(Requested); onEvent != nil && !own {
 			onEvent(e)
 		}
 		if result, ok := e.Data.(Result); ok {

@@ -18,13 +18,14 @@ type worker struct {
 	stint *stint
 	*mind
 
-	kit       *kit
-	preparing bool
-	rounds    int   // of decisions, in this turn
-	thought   int64 // the Think whose effect has been started
-	next      int   // the first call that has not been started
-	calling   int   // effects that run calls
-	exclusive bool  // one of them must run alone
+	kit        *kit
+	preparing  bool
+	rounds     int   // of decisions, in this turn
+	objections int   // to its result
+	thinking   int64 // the Think whose effect has been started
+	next       int   // the first call that has not been started
+	calling    int   // effects that run calls
+	exclusive  bool  // one of them must run alone
 }
 
 // A mind is what the lead keeps from turn to turn, and what a crash destroys.
@@ -141,20 +142,20 @@ func (w *worker) prepare() {
 			return err
 		}
 		if state == nil {
-			if state, err = c.recall(ctx, t, replayTo); err != nil {
+			if state, err = c.recall(t, replayTo); err != nil {
 				return err
 			}
 		}
 		return w.openFork(ctx)
 	}, func() {
 		w.state, w.kit, w.preparing = state, ready, false
-		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, ready.room()
+		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, c.room(ready)
 		state.MaxTurns, state.RepeatLimit = ready.MaxTurns, c.cfg.Supervision.RepeatLimit
 	})
 }
 
 // recall folds a task's events, up to the one numbered until, from the journal.
-func (c *conversation) recall(ctx context.Context, t *task, until int64) (*agent.State, error) {
+func (c *conversation) recall(t *task, until int64) (*agent.State, error) {
 	state := agent.NewState(agent.Brief{ID: t.Task, Agent: t.Agent, Task: t.Text, Args: t.Args, Lead: t.isLead()})
 	if until == 0 {
 		return state, nil
@@ -162,9 +163,9 @@ func (c *conversation) recall(ctx context.Context, t *task, until int64) (*agent
 	if err := c.commit(func() {}); err != nil {
 		return nil, err
 	}
-	return state, c.rt.read(ctx, c.log.ID, persistence.Filter{After: t.first, Until: until, Actor: t.Task}, func(e entry) {
+	return state, c.vital(c.rt.read(c.ctx, c.log.ID, persistence.Filter{After: t.first, Until: until, Actor: t.Task}, func(e entry) {
 		state.Apply(e.seq, e.request, e.event)
-	})
+	}))
 }
 
 // turn brings the state up to date and lets the kind decide, until it has nothing to add.
@@ -181,7 +182,7 @@ func (w *worker) turn() {
 		if !w.stint.live() {
 			return
 		}
-		decisions := w.kit.kind.Decide(w.state)
+		decisions := w.enforce(w.kit.kind.Decide(w.state))
 		w.vet(decisions)
 		if entries, ok = w.exchange(w.c.do, decisions); ok && len(entries) == 0 {
 			w.act()
@@ -217,7 +218,7 @@ func (w *worker) propose(decisions []agent.Decision) {
 	for _, decision := range decisions {
 		switch d := decision.(type) {
 		case agent.Think:
-			d.Room = w.kit.room()
+			d.Room = w.c.room(w.kit)
 			w.c.add(w.t, d)
 		case agent.Say:
 			w.c.say(w.t, d.Text)
@@ -232,8 +233,8 @@ func (w *worker) propose(decisions []agent.Decision) {
 
 // act starts the effects that are open and not yet running.
 func (w *worker) act() {
-	if s := w.state; s.Thinking != 0 && s.Thinking != w.thought {
-		w.thought = s.Thinking
+	if s := w.state; s.Thinking != 0 && s.Thinking != w.thinking {
+		w.thinking = s.Thinking
 		w.think()
 	}
 	w.runCalls()

@@ -37,6 +37,7 @@ type world struct {
 	model *script.Server
 	cfg   *config.Config
 	parts actors.Parts
+	tools []actors.Tool
 	// around wraps each commit.
 	around func(commit func() error) error
 
@@ -84,19 +85,26 @@ func (w *world) boot() *world {
 	w.Helper()
 	w.stop()
 	w.must(w.cfg.Prepare())
-	policy, err := permit.New(w.cfg)
-	w.must(err)
 	store, err := sqlite.Open(w.ctx, w.cfg.Home)
 	w.must(err)
 	store.AroundCommit = w.around
-	forks, models, parts := fork.New(w.cfg.Home, policy.Hidden), model.New(w.cfg), w.parts
-	parts.Models, parts.Forks, parts.Permits, parts.Tools = models, forks, policy, slices.Concat(parts.Tools, files.Tools())
-	rt := actors.New(w.cfg, store, hclog.New(&hclog.LoggerOptions{Output: &w.log, Level: hclog.Trace}), parts)
-	w.Runtime, w.store, w.forks = rt, store, forks
+	models, parts := model.New(w.cfg), w.parts
+	var forks []*fork.Store
+	parts.Models, parts.Equip = models, func(cfg *config.Config) (actors.Equipment, error) {
+		policy, err := permit.New(cfg)
+		w.must(err)
+		forks = append(forks, fork.New(cfg.Home, policy.Hidden))
+		return actors.Equipment{Forks: forks[len(forks)-1], Permits: policy, Tools: slices.Concat(w.tools, files.Tools())}, nil
+	}
+	rt, err := actors.New(w.cfg, store, hclog.New(&hclog.LoggerOptions{Output: &w.log, Level: hclog.Trace}), parts)
+	w.must(err)
+	w.Runtime, w.store, w.forks = rt, store, forks[0]
 	w.stop = sync.OnceFunc(func() {
 		rt.Close()
 		models.Close()
-		forks.Close()
+		for _, f := range forks {
+			f.Close()
+		}
 		store.Close()
 	})
 	return w
@@ -252,7 +260,7 @@ func (w *world) agent(name, frontmatter string) {
 
 // tool adds a tool that takes no arguments.
 func (w *world) tool(name string, repeatable bool, run func(context.Context, actors.Env) (string, error)) {
-	w.parts.Tools = append(w.parts.Tools, actors.Tool{
+	w.tools = append(w.tools, actors.Tool{
 		ToolSpec: agent.ToolSpec{Name: name, Schema: json.RawMessage(`{"type":"object"}`)}, Repeatable: repeatable,
 		Run: func(ctx context.Context, env actors.Env, _ json.RawMessage) (string, error) { return run(ctx, env) },
 	})

@@ -29,6 +29,13 @@ type OverBudgetError struct{ message string }
 
 func (e *OverBudgetError) Error() string { return e.message }
 
+// OverBudget returns an [OverBudgetError]. key is what raises the limit, and format prints an amount.
+func OverBudget(key, format string, limit, spent, next float64) error {
+	amount := func(v float64) string { return fmt.Sprintf(format, v) }
+	return &OverBudgetError{fmt.Sprintf("the limit of %s is in the way: %s spent, and the next call may take %s; raise %s",
+		amount(limit), amount(spent), amount(next), key)}
+}
+
 // NewBudget returns a budget with no cap. key is what raises it, and format prints an amount.
 func NewBudget(key, format string) *Budget { return &Budget{key: key, format: format} }
 
@@ -92,9 +99,7 @@ func (b *Budget) admit() {
 		case b.bookings > 0:
 			return
 		default:
-			amount := func(v float64) string { return fmt.Sprintf(b.format, v) }
-			next.verdict <- &OverBudgetError{fmt.Sprintf("the limit of %s is in the way: %s spent, and the next call may take %s; raise %s",
-				amount(b.limit), amount(b.spent), amount(next.amount), b.key)}
+			next.verdict <- OverBudget(b.key, b.format, b.limit, b.spent, next.amount)
 		}
 	}
 }

@@ -4,7 +4,7 @@
 // The runtime writes them to the journal, does what they ask for, and adds the outcome as further events:
 //
 //	the kind decides     the runtime answers
-//	Think                Replied
+//	Think                Replied, after any Compacted
 //	Use                  Began, Returned
 //	Say, Save
 //	Finish               TurnEnded, for the lead; any other agent ends
@@ -75,6 +75,10 @@ type Say struct {
 // Save replaces [State.Saved] and empties the inbox, so that a kind handles each message exactly once.
 type Save struct {
 	Data json.RawMessage `json:"data,omitempty"`
+	// Before, unless zero, leaves the messages from the one with this Seq on in the inbox.
+	Before int64 `json:"before,omitempty"`
+	// Forget empties [State.Calls] too, if all have returned.
+	Forget bool `json:"forget,omitempty"`
 }
 
 // Finish ends a task, and cancels its children. For the lead it ends one turn, and they work on.
@@ -93,6 +97,13 @@ type Replied struct {
 	Ran time.Duration `json:"ran,omitempty"`
 }
 
+// Compacted replaces the first Cut messages of the history with a summary. The journal keeps them.
+type Compacted struct {
+	Cut     int    `json:"cut"`
+	Summary string `json:"summary"`
+	Usage   Usage  `json:"usage"`
+}
+
 // Began records that a call has had an effect, or is about to, and so must not be made again.
 type Began struct {
 	Call int `json:"call"`
@@ -105,9 +116,10 @@ type Began struct {
 
 // Returned is the outcome of a call.
 type Returned struct {
-	Call   int    `json:"call"`
-	Text   string `json:"text,omitempty"`
-	Failed bool   `json:"failed,omitempty"`
+	Call   int     `json:"call"`
+	Text   string  `json:"text,omitempty"`
+	Failed bool    `json:"failed,omitempty"`
+	Images []Image `json:"images,omitempty"`
 	// Takes moves these messages, in rising order, from the inbox to the call's result.
 	Takes []int64 `json:"takes,omitempty"`
 	// Outside marks text that neither the user nor an agent wrote.
@@ -139,6 +151,7 @@ func (Save) Type() string      { return "save" }
 func (Finish) Type() string    { return "finish" }
 func (Heard) Type() string     { return "heard" }
 func (Replied) Type() string   { return "replied" }
+func (Compacted) Type() string { return "compacted" }
 func (Began) Type() string     { return "began" }
 func (Returned) Type() string  { return "returned" }
 func (Seeded) Type() string    { return "seeded" }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 )
@@ -37,22 +38,23 @@ func (s *State) unshown(e Think) []Message {
 	limit := s.share(e.Room)
 	messages := make([]Message, 0, len(s.Calls)+1)
 	var parts []string
+	var images []Image
 	for i := range s.Calls {
 		switch call := &s.Calls[i]; {
 		case call.ID != "":
-			messages = append(messages, Message{Role: Tool, CallID: call.ID, Text: call.Show(limit)})
+			messages = append(messages, Message{Role: Tool, CallID: call.ID, Text: call.Show(limit), Images: call.images})
 		case call.Failed || len(call.Mail) > 0:
 			parts = append(parts, "["+call.Name+" "+call.Args+"]\n"+call.Show(limit))
 		}
 	}
 	for _, m := range s.Inbox {
-		parts = append(parts, m.Show(limit))
+		parts, images = append(parts, m.Show(limit)), append(images, m.Images...)
 	}
 	if e.Note != "" {
 		parts = append(parts, "[Notice] "+e.Note)
 	}
 	if len(parts) > 0 {
-		messages = append(messages, Message{Role: User, Text: strings.Join(parts, "\n\n")})
+		messages = append(messages, Message{Role: User, Text: strings.Join(parts, "\n\n"), Images: images})
 	}
 	return messages
 }
@@ -75,7 +77,7 @@ func (c *Call) Show(limit int) string {
 	return strings.TrimSpace(strings.Join(append(parts, text), "\n\n"))
 }
 
-// share is the most that one text may take so that all fit in room. Short ones leave what they do not need.
+// share is the most that one text may take so that all fit in room.
 func (s *State) share(room int) int {
 	sizes := make([]int, 0, len(s.Calls)+len(s.Inbox))
 	for i := range s.Calls {
@@ -87,12 +89,17 @@ func (s *State) share(room int) int {
 	for _, m := range s.Inbox {
 		sizes = append(sizes, len(m.Text))
 	}
+	return min(max(fairShare(sizes, room), minShown), maxShown)
+}
+
+// fairShare is the most that any size may be for all to fit in room. Small ones leave what they do not need.
+func fairShare(sizes []int, room int) int {
 	slices.Sort(sizes)
 	for i, size := range sizes {
 		if fair := room / (len(sizes) - i); size > fair {
-			return min(max(fair, minShown), maxShown)
+			return fair
 		}
 		room -= size
 	}
-	return maxShown
+	return math.MaxInt
 }

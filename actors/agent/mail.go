@@ -26,8 +26,11 @@ const (
 
 // Heard puts a message in the agent's inbox.
 type Heard struct {
-	Genre Genre  `json:"genre"`
-	Text  string `json:"text"`
+	Genre  Genre   `json:"genre"`
+	Text   string  `json:"text"`
+	Images []Image `json:"images,omitempty"`
+	// ID keeps a message from outside the conversation from being delivered twice.
+	ID string `json:"id,omitempty"`
 	// From and Agent are the sender's task and name.
 	From  string `json:"from,omitempty"`
 	Agent string `json:"agent,omitempty"`

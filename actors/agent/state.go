@@ -3,6 +3,7 @@ package agent
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // A Brief is what an agent is told when it starts.
@@ -35,15 +36,15 @@ type Call struct {
 	Done, Failed bool
 	Text         string
 	// Mail holds the reports or answers that the call waited for.
-	Mail []Mail
-	seq  int64
+	Mail   []Mail
+	images []Image
+	seq    int64
 }
 
 // State is all that an agent knows.
 type State struct {
 	Brief
-	// History is what the model has been shown and has replied. It only grows.
-	History []Message
+	Context
 	// Inbox holds the messages since the last Think or Save.
 	Inbox []Mail
 	// Calls are those since the last Think, and Pending counts the ones that have not returned.
@@ -91,12 +92,17 @@ func (s *State) Apply(seq, request int64, event Event) {
 		s.think(seq, e)
 	case Replied:
 		s.replied(e.Reply)
+	case Compacted:
+		s.compact(e)
+		s.Thinking = seq
 	case Use:
 		s.open(ToolCall{Name: e.Name, Args: e.Args}, e.Label)
 		s.acted = true
 	case Began:
-		call := s.Numbered(e.Call)
-		call.Began, call.Waiting, call.Child = true, len(e.For) > 0, e.Child
+		if e.Call >= 0 {
+			call := s.Numbered(e.Call)
+			call.Began, call.Waiting, call.Child = true, len(e.For) > 0, e.Child
+		}
 		if e.Child != "" {
 			s.count(request, 1)
 		}
@@ -105,7 +111,7 @@ func (s *State) Apply(seq, request int64, event Event) {
 	case Say:
 		s.acted, s.answered, s.questioned = true, s.questioned, false
 	case Save:
-		s.Saved, s.Inbox = e.Data, nil
+		s.save(e)
 	case Finish:
 		s.Finishing = true
 	case TurnEnded:
@@ -135,6 +141,9 @@ func (s *State) Woken() bool {
 		return working <= fewChildren || working <= 2*reports[m.Request]
 	})
 }
+
+// Owing reports whether the lead's last turn was cut short, so that it still owes an answer.
+func (s *State) Owing() bool { return s.owing }
 
 // Call returns the call with that label, or nil.
 func (s *State) Call(label string) *Call {
@@ -171,8 +180,27 @@ func (s *State) hear(m Mail) {
 	}
 }
 
+func (s *State) save(e Save) {
+	s.Saved, s.owing = e.Data, false
+	if s.Inbox = slices.DeleteFunc(s.Inbox, func(m Mail) bool { return e.Before == 0 || m.Seq < e.Before }); len(s.Inbox) == 0 {
+		s.Inbox = nil
+	}
+	if e.Forget && s.Pending == 0 {
+		s.firstCall, s.Calls = s.firstCall+len(s.Calls), nil
+	}
+}
+
 func (s *State) think(seq int64, e Think) {
 	s.History = append(s.History, s.unshown(e)...)
+	var prompts []string
+	for i := range s.Inbox {
+		if m := &s.Inbox[i]; m.Genre == Prompt {
+			prompts = append(prompts, m.Text)
+		}
+	}
+	if len(prompts) > 0 {
+		s.Prompt, s.promptAt = strings.Join(prompts, "\n\n"), len(s.History)-1
+	}
 	s.questioned = s.questioned || slices.ContainsFunc(s.Inbox, func(m Mail) bool { return m.Genre == Question })
 	if e.Keep {
 		s.kept = report(s)
@@ -196,7 +224,7 @@ func (s *State) carry() {
 
 func (s *State) replied(reply Reply) {
 	s.History = append(s.History, reply.Message)
-	s.Thinking, s.Reply, s.acted = 0, &reply, false
+	s.Thinking, s.Reply, s.acted, s.Squeezes = 0, &reply, false, 0
 	s.Turns++
 	s.Calls = slices.Grow(s.Calls, len(reply.Message.Calls))
 	for _, call := range reply.Message.Calls {
@@ -215,8 +243,11 @@ func (s *State) open(call ToolCall, label string) {
 }
 
 func (s *State) returned(seq int64, e Returned) {
-	call := s.Numbered(e.Call)
-	call.Done, call.Failed, call.Text, call.seq = true, e.Failed, e.Text, seq
+	call := &Call{} // one with a negative number was made by a running tool, and is not the kind's concern
+	if e.Call >= 0 {
+		call = s.Numbered(e.Call)
+	}
+	call.Done, call.Failed, call.Text, call.images, call.seq = true, e.Failed, e.Text, e.Images, seq
 	if len(e.Takes) > 0 {
 		s.Inbox = slices.DeleteFunc(s.Inbox, func(m Mail) bool {
 			_, taken := slices.BinarySearch(e.Takes, m.Seq)
@@ -225,6 +256,9 @@ func (s *State) returned(seq int64, e Returned) {
 			}
 			return taken
 		})
+	}
+	if e.Call < 0 {
+		return
 	}
 	if s.Pending--; s.Pending > 0 {
 		return
@@ -251,5 +285,5 @@ func (s *State) endTurn(retry bool) {
 		s.cutText = ""
 	}
 	s.Thinking, s.Finishing, s.Reply, s.owing = 0, false, nil, retry
-	s.Pending, s.Turns, s.repeats, s.stumbles = 0, 0, 0, 0
+	s.Pending, s.Turns, s.repeats, s.stumbles, s.Squeezes = 0, 0, 0, 0, 0
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/model"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 // An app is one run of the program.
@@ -140,7 +141,7 @@ func (a *app) pickLatest(ctx context.Context, s *command.Session) error {
 	if !a.latest {
 		return nil
 	}
-	conversations, err := s.Runtime.Conversations(ctx, false)
+	conversations, err := s.Runtime.Select(ctx, persistence.Selection{Project: s.Config.Project, Limit: 1})
 	switch {
 	case err != nil:
 		return err

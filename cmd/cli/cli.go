@@ -68,7 +68,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVarP(&a.conversation, "conversation", "c", "", "the conversation's name")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "approve whatever needs approval")
 
-	root.AddCommand(a.runCommand(), a.resumeCommand(), a.chatCommand(), a.demoCommand())
+	root.AddCommand(a.runCommand(), a.resumeCommand(), a.chatCommand(), a.serveCommand(), a.demoCommand())
 	a.addTable(root)
 	root.AddCommand(a.initCommand(), a.trustCommand(), versionCommand())
 	return root

@@ -100,7 +100,7 @@ func BenchmarkIdleConversations(b *testing.B) {
 	w.sweep()
 	b.Run("list", func(b *testing.B) {
 		for b.Loop() {
-			equal(w, w.list(), []Info{})
+			equal(w, w.list(), []actors.ForkInfo{})
 		}
 	})
 	b.Run("sweep", func(b *testing.B) {

@@ -24,7 +24,7 @@ func TestUnmergedChangesOutliveTheTaskItsParentAndASweep(t *testing.T) {
 			w.dissolve(lead, "done")
 			w.restart()
 			w.sweep()
-			equal(w, w.list(), []Info{{"task", "coding", status, []string{"a", "gone"}}})
+			equal(w, w.list(), []actors.ForkInfo{{ID: "task", Agent: "coding", Status: status, Files: []string{"a", "gone"}}})
 
 			want := files{"a": edited("one", "lead", "two", "task")}
 			kept, err := w.Kept(w.dir, "task")
@@ -33,7 +33,7 @@ func TestUnmergedChangesOutliveTheTaskItsParentAndASweep(t *testing.T) {
 			_, err = w.Merge(w.Context(), w.dir, "task", actors.MergeOptions{})
 			w.ok(err)
 			equal(w, w.project(), want)
-			equal(w, w.list(), []Info{})
+			equal(w, w.list(), []actors.ForkInfo{})
 			equal(w, w.undo().Files, []string{"a", "gone"})
 			equal(w, w.project(), files{"a": edited("one", "lead"), "gone": "x"})
 		})
@@ -51,15 +51,15 @@ func TestAnOpenForkIsLeftAloneByOtherProcesses(t *testing.T) {
 		equal(w, errors.Is(err, ErrInUse), true)
 	}
 	equal(w, w.fork("task", nil), f)
-	equal(w, w.list(), []Info{{"task", "coding", Live, []string{"a"}}})
+	equal(w, w.list(), []actors.ForkInfo{{ID: "task", Agent: "coding", Status: Live, Files: []string{"a"}}})
 
 	w.dissolve(f, "failed")
 	elsewhere, err := other.List(t.TempDir())
 	w.ok(err)
-	equal(w, elsewhere, []Info{})
+	equal(w, elsewhere, []actors.ForkInfo{})
 	equal(w, errors.Is(other.Drop(t.TempDir(), "task"), errOtherProject), true)
 	w.ok(other.Drop(w.dir, "task"))
-	equal(w, w.list(), []Info{})
+	equal(w, w.list(), []actors.ForkInfo{})
 }
 
 func TestAHeldForkMergesIntoItsLiveParentLater(t *testing.T) {
@@ -75,7 +75,7 @@ func TestAHeldForkMergesIntoItsLiveParentLater(t *testing.T) {
 	f = w.fork("task", lead)
 	w.land(f)
 	w.dissolve(f, "done")
-	equal(w, w.list(), []Info{{"lead", "coding", Live, []string{"a", "b"}}})
+	equal(w, w.list(), []actors.ForkInfo{{ID: "lead", Agent: "coding", Status: Live, Files: []string{"a", "b"}}})
 	equal(w, exists(filepath.Join(w.home, "forks", "task")), false)
 }
 
@@ -108,7 +108,7 @@ func TestContinuingRebasesAndMarkersDoNotLand(t *testing.T) {
 	w.land(f)
 	w.dissolve(f, "done")
 	equal(w, w.project(), files{"a": edited("one", "both"), "b": edited("one", "task", "three", "user")})
-	equal(w, w.list(), []Info{})
+	equal(w, w.list(), []actors.ForkInfo{})
 	equal(w, w.land(w.continued("last", "newer")), actors.Merge{})
 }
 
@@ -228,5 +228,5 @@ func TestContinuingOnACopyOfTheSameChangesKeepsThem(t *testing.T) {
 	w.ok(err)
 	spec.Continues = "aside"
 	w.openSpec(spec)
-	equal(w, w.list()[0], Info{"aside", "coding", "conflict", []string{"a"}})
+	equal(w, w.list()[0], actors.ForkInfo{ID: "aside", Agent: "coding", Status: "conflict", Files: []string{"a"}})
 }

@@ -13,16 +13,6 @@ import (
 	"github.com/aetheel/aetheel/internal/fork/merge"
 )
 
-// Info describes a fork that is on disk.
-type Info struct {
-	ID    string `json:"id"`
-	Agent string `json:"agent"`
-	// Status is [Live], or what the fork was dissolved with.
-	Status string `json:"status"`
-	// Files are the paths with unmerged changes.
-	Files []string `json:"files"`
-}
-
 // names lists a folder that may be missing.
 func names(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
@@ -38,9 +28,9 @@ func names(dir string) ([]string, error) {
 
 // List returns a project's forks that hold changes or that a task has open, in order of id. If some cannot be read,
 // it returns the others too.
-func (s *Store) List(project string) ([]Info, error) {
+func (s *Store) List(project string) ([]actors.ForkInfo, error) {
 	ids, failed := names(filepath.Join(s.home, "forks"))
-	infos := []Info{}
+	infos := []actors.ForkInfo{}
 	for _, id := range ids {
 		if checkID(id) != nil {
 			continue
@@ -58,14 +48,14 @@ func (s *Store) List(project string) ([]Info, error) {
 }
 
 // describe reads a fork without taking it. One that was cut off in a command holds changes that it cannot name yet.
-func (s *Store) describe(ctx context.Context, project, id string) (info Info, holds bool, err error) {
+func (s *Store) describe(ctx context.Context, project, id string) (info actors.ForkInfo, holds bool, err error) {
 	f, err := s.kept(project, id)
 	if err != nil {
 		return info, false, err
 	}
 	err = f.look(ctx, func() error {
 		changes, _, err := f.changes(ctx)
-		info = Info{id, f.record.Agent, f.record.Status, append([]string{}, paths(changes)...)}
+		info = actors.ForkInfo{ID: id, Agent: f.record.Agent, Status: f.record.Status, Files: append([]string{}, paths(changes)...)}
 		return err
 	})
 	return info, len(info.Files) > 0 || f.record.Unsettled, err

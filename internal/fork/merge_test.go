@@ -251,7 +251,7 @@ func TestSettingAsideDoesNotLetAChildOverwriteTheUser(t *testing.T) {
 		w.land(child)
 		w.land(lead)
 		equal(w, w.project(), files{"a": edited("one", "user", "three", "child")})
-		equal(w, w.list()[0], Info{"aside", "coding", "conflict", []string{"a"}})
+		equal(w, w.list()[0], actors.ForkInfo{ID: "aside", Agent: "coding", Status: "conflict", Files: []string{"a"}})
 
 		w.refused(lead, "a", stale)
 	})

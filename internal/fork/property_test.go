@@ -54,7 +54,7 @@ func (m *team) anyFile(found files) string {
 }
 
 func (m *team) anyKept() string {
-	kept := slices.DeleteFunc(m.list(), func(info Info) bool { return info.Status == Live })
+	kept := slices.DeleteFunc(m.list(), func(info actors.ForkInfo) bool { return info.Status == Live })
 	if len(kept) == 0 {
 		m.t.Skip("nothing is kept")
 	}

@@ -60,9 +60,9 @@ func TestOnlyClosedForksWithoutChangesAreUnlistedAndSwept(t *testing.T) {
 	w.dissolve(kept, "failed")
 	w.restart()
 	w.read(w.fork("open", nil), "a")
-	want := []Info{
-		{"changed", "coding", Live, []string{"private"}}, {"cut", "coding", Live, []string{}},
-		{"kept", "coding", "failed", []string{"a"}}, {"open", "coding", Live, []string{}},
+	want := []actors.ForkInfo{
+		{ID: "changed", Agent: "coding", Status: Live, Files: []string{"private"}}, {ID: "cut", Agent: "coding", Status: Live, Files: []string{}},
+		{ID: "kept", Agent: "coding", Status: "failed", Files: []string{"a"}}, {ID: "open", Agent: "coding", Status: Live, Files: []string{}},
 	}
 	equal(w, w.list(), want)
 	w.sweep()
@@ -93,7 +93,7 @@ func TestListingAndSweepingNeverTakeAForkFromItsTask(t *testing.T) {
 		f = w.fork("lead", nil)
 		w.write(f, "b", "b")
 		w.ok(group.Wait())
-		equal(w, w.list(), []Info{{"lead", "coding", Live, []string{"b"}}})
+		equal(w, w.list(), []actors.ForkInfo{{ID: "lead", Agent: "coding", Status: Live, Files: []string{"b"}}})
 		f.Close()
 		w.ok(w.Drop(w.dir, "lead"))
 	}
@@ -120,7 +120,7 @@ func TestOpeningWaitsForASweepThatIsRemovingTheFork(t *testing.T) {
 		}))
 		w.ok(group.Wait())
 	})
-	equal(w, w.list(), []Info{{"lead", "coding", Live, []string{"b"}}})
+	equal(w, w.list(), []actors.ForkInfo{{ID: "lead", Agent: "coding", Status: Live, Files: []string{"b"}}})
 }
 
 // A countdown is a context that ends once it has been asked so many times.

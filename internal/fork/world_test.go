@@ -263,7 +263,7 @@ func (w *world) dissolve(f actors.Fork, status string) []string {
 // sweep works in a test's cleanup too, when its context has ended.
 func (w *world) sweep() { w.Helper(); w.ok(w.Sweep(context.WithoutCancel(w.Context()))) }
 
-func (w *world) list() []Info {
+func (w *world) list() []actors.ForkInfo {
 	w.Helper()
 	infos, err := w.List(w.dir)
 	w.ok(err)

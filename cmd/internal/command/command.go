@@ -24,8 +24,22 @@ type Command struct {
 	Flags               []Flag
 	// Reports says that the command has a Report, and Starts that it begins a request.
 	Reports, Starts bool
-	Run             func(context.Context, *Call) (Output, error)
+	// Reach says who in a chat may use it.
+	Reach Reach
+	Run   func(context.Context, *Call) (Output, error)
 }
+
+// Reach is how far from the owner a command can be used. The zero value is the safest.
+type Reach int
+
+const (
+	// Owner commands are for the terminal, HTTP, and admins in the main group.
+	Owner Reach = iota
+	// Admins may use the command in any group, since it acts only on that group.
+	Admins
+	// Members are all who may talk.
+	Members
+)
 
 // A Flag is written --name, with a value unless it is a Switch.
 type Flag struct {
@@ -44,6 +58,10 @@ type Session struct {
 	Attachment string
 	// Width, unless nil, is how wide a table may be.
 	Width func() int
+	// Guest marks a member of a chat who is not an admin.
+	Guest bool
+	// Origin and Address are those of a conversation that a command creates.
+	Origin, Address string
 	// User is nil if there is nobody to ask.
 	User actors.User
 }
@@ -79,8 +97,16 @@ func (c Command) Usage() string { return strings.TrimSpace(c.Name + " " + c.Args
 
 func (c Command) takesRest() bool { return strings.Contains(c.Args, "...") }
 
+// May reports whether a command is within the session's reach.
+func (s *Session) May(c Command) bool {
+	return c.Reach == Members || !s.Guest && (c.Reach == Admins || !s.Config.Walled())
+}
+
 // Call checks the arguments and runs the command.
 func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[string]string) (Output, error) {
+	if !s.May(c) {
+		return Output{}, actors.Misuse("%s is not open to you here", c.Name)
+	}
 	names := strings.Fields(c.Args)
 	for i := slices.Index(names, agentList); i >= 0 && i+2 < len(args) && strings.HasSuffix(args[i], ","); {
 		args = slices.Replace(args, i, i+2, args[i]+args[i+1]) // "a, b"

@@ -55,7 +55,7 @@ func usage(err error) error {
 }
 
 func (c *Call) send(ctx context.Context, p actors.Prompt) (Output, error) {
-	p.Conversation, p.Choices, p.Attachment, p.Origin = c.Conversation, c.Choices, c.Attachment, "terminal"
+	p.Conversation, p.Choices, p.Attachment, p.Origin, p.Address = c.Conversation, c.Choices, c.Attachment, cmp.Or(c.Origin, "terminal"), c.Address
 	ticket, err := c.Runtime.Send(ctx, p)
 	return Output{Ticket: &ticket}, err
 }
@@ -109,7 +109,7 @@ func listTeam(_ context.Context, c *Call) (Output, error) {
 }
 
 func teamStatus(ctx context.Context, c *Call) (Output, error) {
-	conversations, err := c.Runtime.Conversations(ctx, false)
+	conversations, err := c.Runtime.Working(ctx)
 	if err != nil {
 		return Output{}, err
 	}
@@ -119,9 +119,6 @@ func teamStatus(ctx context.Context, c *Call) (Output, error) {
 	}
 	working, rows := []assignment{}, [][]string{}
 	for _, conversation := range conversations {
-		if conversation.State == actors.Idle {
-			continue
-		}
 		snapshot, err := c.Runtime.Inspect(ctx, conversation.Name)
 		if err != nil {
 			return Output{}, err

@@ -1,0 +1,76 @@
+package actors
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/aetheel/aetheel/config"
+)
+
+// routedFor begins the ModelSource of a model that [model.routing] chose.
+const routedFor = "routed: "
+
+// A route is a model of [model.routing], and the reason to take it. The zero value is the default model.
+type route struct{ model, reason string }
+
+// The words that routing goes by. They are English: other text stays with the default model.
+const (
+	deepWords = " design architect architecture analyse analyze analysis prove proof derive theorem trade-off trade-offs tradeoff tradeoffs " +
+		"diagnose algorithm complexity strategy "
+	askingWords = " what what's who who's whom when where which is are was were does do did how "
+	// A question with one of these is about the work at hand, or wants more than a fact.
+	involvedWords = " why should could would best wrong this that these those it they them here my our we i you your " +
+		"project repo repository file files code function test tests bug error fix change "
+)
+
+// routeFor sorts a text by its words alone, so that no model call is spent on it.
+func routeFor(routing config.Routing, text string) route {
+	if routing.Quick == "" && routing.Reasoning == "" {
+		return route{}
+	}
+	text = strings.ToLower(strings.TrimSpace(text[:min(len(text), 4096)]))
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '\'' })
+	among := func(list string) func(string) bool {
+		return func(word string) bool { return strings.Contains(list, " "+word+" ") }
+	}
+	var to route
+	switch deep := slices.IndexFunc(words, among(deepWords)); {
+	case deep >= 0:
+		to = route{routing.Reasoning, routedFor + `reasoning, for the word "` + words[deep] + `"`}
+	case strings.Contains(text, "step by step"):
+		to = route{routing.Reasoning, routedFor + `reasoning, for "step by step"`}
+	case len(words) >= 3 && len(words) <= 20 && among(askingWords)(words[0]) && !slices.ContainsFunc(words, among(involvedWords)) &&
+		!strings.ContainsAny(strings.TrimRight(text, "?."), "\n`/\\._?(){}"):
+		to = route{routing.Quick, routedFor + "quick, for a short factual question"}
+	}
+	if to.model == "" {
+		return route{}
+	}
+	return to
+}
+
+// route returns the models to try, and whether the first is the large_context one. That goes first if the history
+// outgrows the agent's own, or has been refused by it.
+func (th *thought) route(refused bool) (models []config.Model, wide bool) {
+	c, t, kit := th.c, th.t, th.kit
+	for _, m := range kit.models {
+		models = append(models, c.rt.measured(m))
+	}
+	reason := kit.ModelSource
+	if kit.wide != nil && (refused || !th.fits(models[0])) {
+		if large := c.rt.measured(*kit.wide); large.Window > models[0].Window || refused {
+			reason, wide = routedFor+"large_context, as the input outgrows "+kit.Model, true
+			models = append([]config.Model{large}, slices.DeleteFunc(models[1:], func(m config.Model) bool { return m.Name() == large.Name() })...)
+		}
+	}
+	if kit.wide == nil && !strings.HasPrefix(reason, routedFor) {
+		return models, false
+	}
+	_ = th.do(func() {
+		if now := (Routed{t.Task, models[0].Name(), reason}); now != t.routed && (strings.HasPrefix(reason, routedFor) || t.routed != Routed{}) {
+			c.add(t, now)
+		}
+	})
+	return models, wide
+}

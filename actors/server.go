@@ -1,0 +1,249 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/aetheel/aetheel/persistence"
+)
+
+// Peers are the nodes of a cluster, this one included.
+type Peers interface {
+	// Deliver hands an order to [Server.Obey] on the node that owns a conversation or, if none does, on the one that
+	// should. It tries again, elsewhere if need be, until one gives a receipt or ctx ends.
+	Deliver(ctx context.Context, conversation int64, order []byte) (receipt []byte, err error)
+}
+
+// ErrUnfit means that a conversation has a kind of agent that this program lacks.
+var ErrUnfit = errors.New("is not part of this program")
+
+// Movable reports whether an order failed for a reason that another node need not have.
+func Movable(err error) bool {
+	return errors.Is(err, ErrClosed) || errors.Is(err, ErrUnfit) || errors.Is(err, persistence.ErrSuperseded)
+}
+
+// A Server is a runtime that stays up. It carries on unasked with the work that any server has left unfinished, and
+// its questions wait for [Runtime.Answer].
+type Server struct {
+	rt        *Runtime
+	peers     Peers
+	observers atomic.Pointer[[]func(Event)]
+
+	// ctx ends when the server begins to drain.
+	ctx      context.Context
+	drain    context.CancelFunc
+	services sync.WaitGroup
+}
+
+// Serve makes the runtime a server. peers is nil outside a cluster. Call it once, before any other use.
+func (r *Runtime) Serve(peers Peers) *Server {
+	s := &Server{rt: r, peers: peers}
+	s.ctx, s.drain = context.WithCancel(r.ctx)
+	s.observers.Store(new([]func(Event)))
+	r.server.Store(s)
+	s.Supervise("resumer", s.resume)
+	return s
+}
+
+// Observe has f called with each event that this process records, once it is on disk. f runs on the journal's
+// writer, so it must not block.
+func (s *Server) Observe(f func(Event)) {
+	s.rt.mu.Lock()
+	defer s.rt.mu.Unlock()
+	s.observers.Store(new(append(slices.Clip(*s.observers.Load()), f)))
+}
+
+// Notify wakes the watchers of a conversation to which another node has added.
+func (s *Server) Notify(conversation string) { s.rt.notify(conversation, nil) }
+
+// Load counts the conversations in this process's memory.
+func (s *Server) Load() int {
+	s.rt.mu.Lock()
+	defer s.rt.mu.Unlock()
+	return len(s.rt.residents)
+}
+
+// Obey carries out what [Peers.Deliver] was given. An error means that the order should be delivered again: it is
+// [Movable], or the store could not be read. Any other failure is in the receipt.
+func (s *Server) Obey(ctx context.Context, conversation int64, sealed []byte) ([]byte, error) {
+	record, err := s.rt.store.Get(ctx, conversation)
+	if err != nil {
+		return nil, err
+	}
+	var o order
+	var out receipt
+	if err = json.Unmarshal(sealed, &o); err == nil {
+		out, err = s.rt.execute(ctx, record, o)
+	}
+	if Movable(err) {
+		return nil, err
+	}
+	return seal(out, err), nil
+}
+
+// Peek is [Runtime.Peek] for a conversation on any node.
+func (s *Server) Peek(ctx context.Context, conversation string) (Snapshot, bool) {
+	if snapshot, ok := s.rt.Peek(conversation); ok || s.peers == nil {
+		return snapshot, ok
+	}
+	if record, err := s.rt.find(ctx, conversation); err == nil && record.Due {
+		if out, _ := s.rt.dispatch(ctx, record, order{Peek: true}); out.Snapshot != nil {
+			return *out.Snapshot, true
+		}
+	}
+	return Snapshot{}, false
+}
+
+// Drain stops the services, takes no more conversations, and lets go of each one as soon as it has no model call or
+// tool in flight. It returns once all have gone, or ctx ends. Another server, or the next, carries them on.
+func (s *Server) Drain(ctx context.Context) error {
+	r := s.rt
+	r.mu.Lock()
+	s.drain()
+	var ids []int64
+	for id := range r.residents {
+		ids = append(ids, id)
+	}
+	r.mu.Unlock()
+	var leaving []*resident
+	for _, id := range ids {
+		if res := r.resident(id); res != nil {
+			_ = res.c.do(func() { res.c.draining = true })
+			leaving = append(leaving, res)
+		}
+	}
+	s.services.Wait()
+	for _, res := range leaving {
+		select {
+		case <-res.gone:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// engage counts a model call or a tool as in flight, until it calls done. While the server drains, it waits instead.
+func (c *conversation) engage(ctx context.Context) (done func(), err error) {
+	if c.rt.server.Load() == nil {
+		return func() {}, nil
+	}
+	var engaged bool
+	if _ = c.locked(func() {
+		if engaged = !c.draining; engaged {
+			c.engaged++
+		}
+	}); !engaged {
+		<-ctx.Done()
+		return nil, context.Cause(ctx)
+	}
+	return func() {
+		var last bool
+		if _ = c.locked(func() { c.engaged--; last = c.draining }); last {
+			_ = c.do(func() {})
+		}
+	}, nil
+}
+
+const (
+	sweepEvery = 250 * time.Millisecond
+	// maxSweepDelay spaces out the tries at a conversation that breaks each time before it can add an event.
+	maxSweepDelay = time.Minute
+)
+
+// resume keeps looking for work that is due and has no owner.
+func (s *Server) resume(ctx context.Context) error {
+	type try struct {
+		head  int64
+		delay time.Duration
+		next  time.Time
+	}
+	var tries map[int64]try
+	var starting errgroup.Group
+	starting.SetLimit(32)
+	defer func() { _ = starting.Wait() }()
+	for {
+		orphans, err := s.orphans(ctx)
+		if err != nil && ctx.Err() == nil {
+			s.rt.log.Debug("look for unfinished work", "error", err)
+		}
+		tried := map[int64]try{}
+		for _, record := range orphans {
+			last := tries[record.ID]
+			if last.head != record.Head {
+				last = try{head: record.Head, delay: sweepEvery / 2}
+			}
+			if now := time.Now(); now.After(last.next) {
+				last.delay = min(2*last.delay, maxSweepDelay)
+				last.next = now.Add(last.delay)
+				starting.Go(func() error { s.carryOn(ctx, record); return nil })
+			}
+			tried[record.ID] = last
+		}
+		tries = tried
+		select {
+		case <-time.After(sweepEvery):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *Server) orphans(ctx context.Context) ([]persistence.Conversation, error) {
+	due, err := s.rt.store.Conversations(ctx, persistence.Selection{Due: true})
+	s.rt.mu.Lock()
+	due = slices.DeleteFunc(due, func(c persistence.Conversation) bool { return s.rt.residents[c.ID] != nil })
+	s.rt.mu.Unlock()
+	if err != nil || len(due) == 0 {
+		return nil, err
+	}
+	ids := make([]int64, len(due))
+	for i, c := range due {
+		ids[i] = c.ID
+	}
+	owned, err := s.rt.store.Owned(ids...)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(due, func(c persistence.Conversation) bool { return owned[c.ID] }), nil
+}
+
+func (s *Server) carryOn(ctx context.Context, record persistence.Conversation) {
+	limited, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if _, err := s.rt.dispatch(limited, record, order{CarryOn: true}); err != nil && ctx.Err() == nil {
+		s.rt.log.Warn("unfinished work could not be resumed", "conversation", record.ID, "error", err)
+	}
+}
+
+// carryOn runs what a crash or a drain cut short. What a limit or a failure has stopped stays stopped.
+func (c *conversation) carryOn() error {
+	var unfit error
+	err := c.commit(func() {
+		if unfit = c.fit(); unfit == nil && c.underWay() {
+			c.run()
+		}
+	})
+	return errors.Join(err, unfit)
+}
+
+// fit says whether a server may run the conversation. Elsewhere, a task whose kind is missing just fails.
+func (c *conversation) fit() error {
+	if server := c.rt.server.Load(); server == nil || server.peers == nil || c.running {
+		return nil
+	}
+	for _, t := range c.order {
+		if _, ok := c.rt.engines[t.profile.Engine]; !ok && t.working() && t.Role != Guest {
+			return fmt.Errorf("the engine %q %w", t.profile.Engine, ErrUnfit)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/cmd/internal/command"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Stay up: the web page, the HTTP API, webhooks, schedules and chats", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.yes {
+				return actors.Misuse("serve takes no --yes, since others may talk to it: list what needs no approval under [tools] allow")
+			}
+			return a.withSession(cmd, true, nil, a.serve)
+		},
+	}
+	return cmd
+}
+
+// serve runs until ctx ends, and then drains.
+func (a *app) serve(ctx context.Context, s *command.Session) error {
+	server := s.Runtime.Serve(nil)
+	<-ctx.Done()
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Config.Server.Drain.Duration())
+	defer cancel()
+	if server.Drain(draining) != nil {
+		a.screen.note("some calls were still in flight; they are made again, or reported as cut off, at the next start")
+	}
+	return nil
+}

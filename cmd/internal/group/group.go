@@ -1,0 +1,121 @@
+// Package group keeps the list of chat groups, which every process on the store shares.
+package group
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aetheel/aetheel"
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/persistence"
+)
+
+// A Group is a folder, a memory and the chats that share them. main always exists.
+type Group struct {
+	Name string `json:"name"`
+	// Project is empty if the group works in its own folder.
+	Project string `json:"project,omitempty"`
+	// Chats are written "service:id".
+	Chats []string `json:"chats"`
+	// ID tells it from an earlier group of the same name, whose conversations and schedules are not its own.
+	ID string `json:"id"`
+}
+
+var chatForm = regexp.MustCompile(`^(telegram|discord):-?[0-9]{1,20}$`)
+
+func shelf(rt *aetheel.Runtime) persistence.Shelf[Group] {
+	return persistence.ShelfOf[Group](rt.Store(), "groups")
+}
+
+// List returns all groups, by name.
+func List(ctx context.Context, rt *aetheel.Runtime) ([]Group, error) {
+	all, err := shelf(rt).All(ctx)
+	if _, ok := all[config.MainGroup]; !ok {
+		all[config.MainGroup] = Group{Name: config.MainGroup, Chats: []string{}}
+	}
+	return slices.SortedFunc(maps.Values(all), func(a, b Group) int { return strings.Compare(a.Name, b.Name) }), err
+}
+
+func first(ctx context.Context, rt *aetheel.Runtime, match func(Group) bool) (Group, bool, error) {
+	all, err := List(ctx, rt)
+	if i := slices.IndexFunc(all, match); i >= 0 && err == nil {
+		return all[i], true, nil
+	}
+	return Group{}, false, err
+}
+
+// Find returns the group of that name.
+func Find(ctx context.Context, rt *aetheel.Runtime, name string) (Group, error) {
+	g, found, err := first(ctx, rt, func(g Group) bool { return strings.EqualFold(g.Name, name) })
+	if !found && err == nil {
+		err = actors.Misuse("there is no group %.40q: add it with: aetheel group add NAME CHAT", name)
+	}
+	return g, err
+}
+
+// OfChat returns the group that a chat belongs to, and false for a chat that is not listed.
+func OfChat(ctx context.Context, rt *aetheel.Runtime, chat string) (Group, bool, error) {
+	return first(ctx, rt, func(g Group) bool { return slices.Contains(g.Chats, chat) })
+}
+
+// Add puts a chat in a group, and makes the group if it is new. An empty project leaves the group's as it is.
+func Add(ctx context.Context, rt *aetheel.Runtime, name, chat, project string) (Group, error) {
+	name, chat = strings.ToLower(name), strings.ToLower(chat)
+	if err := config.CheckGroupName(name); err != nil {
+		return Group{}, &actors.UsageError{Err: err}
+	}
+	if !chatForm.MatchString(chat) {
+		return Group{}, actors.Misuse("%.40q is not a chat: write telegram:ID or discord:ID, as the server's log shows it", chat)
+	}
+	if other, taken, err := OfChat(ctx, rt, chat); err != nil || taken && other.Name != name {
+		return Group{}, errors.Join(err, actors.Misuse("%s belongs to the group %s", chat, other.Name))
+	}
+	g, found, err := first(ctx, rt, func(g Group) bool { return g.Name == name })
+	if err != nil {
+		return g, err
+	}
+	if !found {
+		g = Group{Name: name, ID: newID()}
+	}
+	if !slices.Contains(g.Chats, chat) {
+		g.Chats = append(g.Chats, chat)
+	}
+	view, err := rt.In(project, name)
+	if err != nil {
+		return g, err
+	}
+	if err := view.Config().CheckProject(); err != nil {
+		return g, &actors.UsageError{Err: err}
+	}
+	if project != "" && view.Config().Project != g.Project { // a conversation keeps its project, so the chats need new ones
+		g.Project, g.ID = view.Config().Project, newID()
+	}
+	return g, shelf(rt).Put(name, g)
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:4]) }
+
+// Remove takes a group off the list. Its folder stays. main only loses its chats and its project.
+func Remove(ctx context.Context, rt *aetheel.Runtime, name string) error {
+	g, err := Find(ctx, rt, name)
+	if err == nil {
+		_, err = shelf(rt).Delete(g.Name)
+	}
+	return err
+}
+
+// Runtime returns the runtime as the group sees it.
+func (g Group) Runtime(rt *aetheel.Runtime) (*aetheel.Runtime, error) {
+	return rt.In(g.Project, g.Name)
+}
+
+// Conversation names the group's conversation with a chat or a thread, or for anything else that is unique to it.
+func (g Group) Conversation(with string) string {
+	return strings.TrimSuffix(g.Name+"."+g.ID, ".") + "@" + with
+}
