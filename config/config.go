@@ -67,29 +67,6 @@ type Engines struct {
 	Lead string `toml:"lead"`
 }
 
-// Provider is a [providers.<name>] section.
-type Provider struct {
-	BaseURL     string                   `toml:"base_url"`
-	API         string                   `toml:"api"`
-	APIKeyEnv   string                   `toml:"api_key_env"`
-	MaxRequests int                      `toml:"max_requests"`
-	Models      map[string]ModelSettings `toml:"models"`
-	// Custom marks a provider that a Go program has registered, which needs no address.
-	Custom bool `toml:"-"`
-}
-
-// ModelSettings is a [providers.<name>.models.<id>] section. Prices are per million tokens.
-type ModelSettings struct {
-	ContextWindow   int      `toml:"context_window"`
-	MaxOutputTokens int      `toml:"max_output_tokens"`
-	InputUSD        *float64 `toml:"input_usd"`
-	OutputUSD       *float64 `toml:"output_usd"`
-	Temperature     *float64 `toml:"temperature"`
-	ReasoningEffort string   `toml:"reasoning_effort"`
-	// Tools is false for a model that has no tool calling.
-	Tools *bool `toml:"tools"`
-}
-
 // Subagents is the [subagents] section.
 type Subagents struct {
 	Enabled       bool            `toml:"enabled"`

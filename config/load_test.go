@@ -190,7 +190,7 @@ func TestResolveModel(t *testing.T) {
 		t.Errorf("with nothing set up: %v", err)
 	}
 	c.Getenv = func(name string) string { return map[string]string{"OPENROUTER_API_KEY": "k"}[name] }
-	if m, err := c.ResolveModel("bare"); err != nil || m.Name() != "openrouter/bare" || m.Cost(1e6, 0, 0, 0) != assumedInputUSD {
+	if m, err := c.ResolveModel("bare"); err != nil || m.Name() != "openrouter/bare" || m.Cost(1e6, 0, 0, 0) != unlisted.InputUSD {
 		t.Errorf("%+v, %v", m, err)
 	}
 	if m, err := c.ResolveModel("ollama/a/b"); err != nil || m.ID != "a/b" || m.Cost(1e6, 0, 0, 1e6) != 0 || m.MaxRequests != 1 {

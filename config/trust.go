@@ -33,7 +33,7 @@ func (c *Config) needsTrust(key toml.Key, project *Config) bool {
 	last := key[len(key)-1]
 	switch key[0] {
 	case "providers":
-		return c.providerNeedsTrust(key[1], last, project.Providers[key[1]])
+		return c.providerNeedsTrust(key, project.Providers[key[1]])
 	case "mcp":
 		server := project.MCP[key[1]]
 		return server.Command != "" || !isLoopback(server.URL) || server.TokenEnv != "" || c.MCP[key[1]].Command != ""
@@ -58,16 +58,35 @@ func (c *Config) needsTrust(key toml.Key, project *Config) bool {
 	return false
 }
 
-func (c *Config) providerNeedsTrust(name, key string, p Provider) bool {
-	own := known(name)
-	local := isLoopback(cmp.Or(p.BaseURL, c.Providers[name].BaseURL, own.baseURL))
-	switch key {
-	case "base_url":
+func (c *Config) providerNeedsTrust(key toml.Key, p Provider) bool {
+	name, last := key[1], key[len(key)-1]
+	now, _ := c.ResolveProvider(name) // one that cannot be used yet still has its prices
+	own := presetNamed(name)
+	local := isLoopback(cmp.Or(p.BaseURL, now.BaseURL))
+	switch {
+	case len(key) == 5: // a price set too low lifts every budget
+		if p.BaseURL != "" && !c.providerNeedsTrust(toml.Key{key[0], name, "base_url"}, p) {
+			now.BaseURL = p.BaseURL // wherever in the file it stands
+		}
+		return lowersPrice(last, now.model(name, key[3]), p.Models[key[3]])
+	case last == "base_url":
 		return !local && p.BaseURL != own.baseURL && p.BaseURL != c.Providers[name].BaseURL
-	case "api_key_env":
+	case last == "api_key_env":
 		return !local && p.APIKeyEnv != cmp.Or(c.Providers[name].APIKeyEnv, own.keyEnv)
-	case "input_usd", "output_usd": // a price set too low lifts every budget
-		return !local
+	}
+	return false
+}
+
+func lowersPrice(key string, now Model, then ModelSettings) bool {
+	switch key {
+	case "input_usd":
+		return *then.InputUSD < now.InputUSD
+	case "output_usd":
+		return *then.OutputUSD < now.OutputUSD
+	case "cache_read_usd":
+		return *then.CacheReadUSD < now.CacheReadUSD
+	case "cache_write_usd":
+		return *then.CacheWriteUSD < now.CacheWriteUSD
 	}
 	return false
 }

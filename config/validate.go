@@ -125,19 +125,6 @@ func (c *Config) validate() error {
 	return errors.Join(p...)
 }
 
-func (v Provider) validate(p *problems, section string) {
-	p.address(section+".base_url", v.BaseURL)
-	p.oneOf(section+".api", v.API, "chat")
-	p.variable(section+".api_key_env", v.APIKeyEnv)
-	p.atLeast(0, section+".max_requests", v.MaxRequests)
-	for id, m := range v.Models {
-		model := fmt.Sprintf("%s.models.%q.", section, id)
-		p.atLeast(0, model+"context_window", m.ContextWindow)
-		p.atLeast(0, model+"max_output_tokens", m.MaxOutputTokens)
-		p.need(valueOr(m.InputUSD, 0) >= 0 && valueOr(m.OutputUSD, 0) >= 0, model+"input_usd and output_usd", "must not be negative")
-	}
-}
-
 func (t Type) validate(p *problems, prefix string) {
 	p.atLeast(0, prefix+"max_turns", t.MaxTurns)
 	p.atLeast(0, prefix+"max_restarts", valueOr(t.MaxRestarts, 0))
