@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -179,10 +180,24 @@ func (r *Runtime) page(ctx context.Context, record persistence.Conversation, aft
 // Events yields a conversation's events after the one numbered after, and then new ones as they reach the disk.
 // It ends only with an error: ctx's, or what broke the conversation.
 func (r *Runtime) Events(ctx context.Context, conversation string, after int64) iter.Seq2[Event, error] {
+	return r.events(ctx, conversation, after, false)
+}
+
+// Events is [Runtime.Events], but waits for a conversation that does not exist yet.
+func (s *Server) Events(ctx context.Context, conversation string, after int64) iter.Seq2[Event, error] {
+	return s.rt.events(ctx, conversation, after, true)
+}
+
+func (r *Runtime) events(ctx context.Context, conversation string, after int64, patient bool) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		w := r.watch(conversation)
 		defer w.stop()
 		record, err := r.find(ctx, conversation)
+		for patient && errors.Is(err, persistence.ErrNotFound) {
+			if err = w.sleep(ctx); err == nil {
+				record, err = r.find(ctx, conversation)
+			}
+		}
 		for cursor := after; err == nil; {
 			var events []Event
 			var more bool

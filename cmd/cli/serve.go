@@ -7,6 +7,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/internal/command"
+	"github.com/aetheel/aetheel/cmd/internal/gateway"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -24,12 +25,29 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve runs until ctx ends, and then drains.
 func (a *app) serve(ctx context.Context, s *command.Session) error {
+	web, err := gateway.Open(ctx, s.Runtime)
+	if err != nil {
+		return err
+	}
+	defer web.Close()
 	server := s.Runtime.Serve(nil)
+	web.Start(server)
+	a.announce(web)
 	<-ctx.Done()
+	web.Drain()
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Config.Server.Drain.Duration())
 	defer cancel()
 	if server.Drain(draining) != nil {
 		a.screen.note("some calls were still in flight; they are made again, or reported as cut off, at the next start")
 	}
 	return nil
+}
+
+func (a *app) announce(web *gateway.Gateway) {
+	a.screen.note("serving at " + web.URL())
+	a.screen.note("the token is in " + web.TokenSource())
+	a.screen.note("conversations over HTTP work in " + web.Project())
+	if web.Exposed() {
+		a.screen.note("other machines can connect, and the token travels unencrypted: put a TLS proxy in front")
+	}
 }
