@@ -1,13 +1,3 @@
-// Package aetheel runs teams of LLM agents as supervised actors that survive any crash.
-//
-//	cfg := config.Default()
-//	cfg.Home, cfg.Model.Default = home, "ollama/qwen3"
-//	rt, err := aetheel.Start(ctx, cfg)
-//	...
-//	defer rt.Close()
-//	result, err := rt.Run(ctx, aetheel.Prompt{Text: "Review every Go file here, one subagent per file."})
-//
-// This package only wires the parts together. [actors.Runtime] has the methods.
 package aetheel
 
 import (
@@ -32,13 +22,6 @@ import (
 	"github.com/aetheel/aetheel/internal/tools/web"
 	"github.com/aetheel/aetheel/persistence"
 	"github.com/aetheel/aetheel/persistence/sqlite"
-)
-
-type (
-	// A Prompt is one message from the user.
-	Prompt = actors.Prompt
-	// A Result is how a request ended.
-	Result = actors.Result
 )
 
 // A Runtime runs conversations in one project.
@@ -74,9 +57,16 @@ func WithTool(tool actors.Tool) Option {
 	return func(o *options) { o.tools = append(o.tools, tool) }
 }
 
-// WithEngine registers a kind of agent, for definitions that say "engine: name".
+// WithEngine registers a kind of agent, for definitions that say "engine: name". A [Job] or an [Actor] can name it
+// with no definition.
 func WithEngine(name string, engine actors.Engine) Option {
 	return func(o *options) { o.Engines[strings.ToLower(name)] = engine }
+}
+
+// WithProvider serves the models named "name/...". They count at the price of an unknown model, unless
+// cfg.Providers[name].Models says otherwise. Return a [supervision.ModelError] to have a call retried or failed over.
+func WithProvider(name string, models actors.Models) Option {
+	return func(o *options) { o.Providers[name] = models }
 }
 
 // WithUser says who is asked for approvals and answers. Without one, approvals are refused.
@@ -91,9 +81,17 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 	if err := cfg.Prepare(); err != nil {
 		return nil, &actors.UsageError{Err: err}
 	}
-	o := options{Parts: actors.Parts{Engines: map[string]actors.Engine{}}, log: newLogger(cfg)}
+	o := options{Parts: actors.Parts{Engines: map[string]actors.Engine{}, Providers: map[string]actors.Models{}}, log: newLogger(cfg)}
 	for _, opt := range opts {
 		opt(&o)
+	}
+	for name := range o.Providers {
+		if cfg.Providers == nil {
+			cfg.Providers = map[string]config.Provider{}
+		}
+		p := cfg.Providers[name]
+		p.Custom = true
+		cfg.Providers[name] = p
 	}
 	store, err := sqlite.Open(ctx, cfg.Home)
 	if err != nil {

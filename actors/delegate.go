@@ -46,7 +46,7 @@ func (b *batch) delegate(ctx context.Context, call int, d delegation) (step, err
 		}
 	}
 	if b.caller.Engine != nativeEngine && call >= 0 {
-		started.Hold, want.verbatim = d.Hold, d.Hold || d.Review != ""
+		started.Hold, want.verbatim, want.byCode = d.Hold, d.Hold || d.Review != "", true
 		if err := b.review(ctx, d.Review, &started, &want); err != nil {
 			return nil, err
 		}

@@ -105,7 +105,7 @@ func (c *conversation) planJobs(library *config.Library, lead *profile, jobs []J
 	known := map[wish]*profile{}
 	for i, job := range jobs {
 		starts[i].Text = strings.ToValidUTF8(job.Text, "\uFFFD")
-		want := wish{agent: job.Agent, fork: job.Fork, verbatim: true, schema: string(job.Schema), route: routeFor(c.cfg.Model.Routing, job.Text)}
+		want := wish{agent: job.Agent, fork: job.Fork, verbatim: true, byCode: true, schema: string(job.Schema), route: routeFor(c.cfg.Model.Routing, job.Text)}
 		if job.Team != nil {
 			assignees[i], starts[i], err = c.teamProfile(library, lead, 1, *job.Team, starts[i].Text)
 		} else if assignees[i] = known[want]; assignees[i] == nil {

@@ -75,8 +75,10 @@ type wish struct {
 	integration config.Integration
 	// verbatim reports are acted on by a kind, whatever integration the definition has.
 	verbatim bool
-	schema   string
-	route    route
+	// byCode lets a kind's own name stand for a definition. A model must go by the definitions.
+	byCode bool
+	schema string
+	route  route
 }
 
 // childProfile resolves a subagent at the given depth, or says why there can be none.
@@ -85,6 +87,9 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 		return nil, errors.New(why)
 	}
 	d, err := library.Find(cmp.Or(want.agent, config.General))
+	if _, isKind := c.rt.engines[strings.ToLower(want.agent)]; err != nil && isKind && want.byCode {
+		d, err = &config.Definition{Name: want.agent, Source: config.FromSettings, Type: config.Type{Engine: want.agent}}, nil
+	}
 	if err != nil {
 		return nil, err
 	}

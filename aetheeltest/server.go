@@ -1,10 +1,12 @@
 // Package aetheeltest is a scripted model for testing agents: an OpenAI-compatible server on loopback.
 //
-//	model := aetheeltest.NewServer()
-//	defer model.Close()
+//	model, cfg := aetheeltest.New(t, os.DirFS("testdata/project"))
 //	model.On("Plan the trip", aetheeltest.Delegate("Find a train"), aetheeltest.Echo)
 //	model.On("Find a train", aetheeltest.Say("The 9:15."))
-//	cfg := model.Config(home, project)
+//	rt, err := aetheel.Start(t.Context(), cfg)
+//
+// [Server.On] picks a script by an agent's task, and [Server.As] by its instructions. A [Reply] can also be slow, cut
+// off or an error. Like a real provider, the server refuses a history whose tool calls and results do not pair.
 package aetheeltest
 
 import (
@@ -31,6 +33,7 @@ type Server struct {
 
 	mu         sync.Mutex
 	scripts    map[string][]Step
+	roles      map[string]bool // the scripts that go by the system prompt
 	taken      map[string][]Request
 	all        []Request
 	faults     []string
@@ -46,7 +49,7 @@ func NewServer() *Server {
 	}
 	s := &Server{
 		URL:     "http://" + listener.Addr().String() + "/v1",
-		scripts: map[string][]Step{}, taken: map[string][]Request{}, arrived: make(chan struct{}),
+		scripts: map[string][]Step{}, roles: map[string]bool{}, taken: map[string][]Request{}, arrived: make(chan struct{}),
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/chat/completions", s.complete)
@@ -88,7 +91,15 @@ func (s *Server) TOML() string {
 func (s *Server) On(match string, steps ...Step) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scripts[match] = slices.Clone(steps)
+	s.scripts[match], s.roles[match] = slices.Clone(steps), false
+}
+
+// As is On for requests whose system prompt begins with match, or has a paragraph that does, as an agent's
+// instructions make one. It tells apart the members of a team, who all get the same task.
+func (s *Server) As(match string, steps ...Step) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scripts[match], s.roles[match] = slices.Clone(steps), true
 }
 
 // Requests returns those that the script for match took, in order of arrival.
@@ -162,7 +173,7 @@ func (s *Server) admit(r Request, fault error) (Step, int) {
 	close(s.arrived)
 	s.arrived = make(chan struct{})
 
-	match, steps := s.script(r.Task)
+	match, steps := s.script(r)
 	if len(steps) > 0 {
 		s.taken[match] = append(s.taken[match], r)
 	} else if fault == nil {
@@ -182,10 +193,14 @@ func (s *Server) leave() {
 	s.live--
 }
 
-// script finds the longest match for a task; of two as long, the first in the alphabet.
-func (s *Server) script(task string) (best string, steps []Step) {
+// script finds the longest match for a request; of two as long, the first in the alphabet.
+func (s *Server) script(r Request) (best string, steps []Step) {
 	for match := range s.scripts {
-		if (len(match) > len(best) || len(match) == len(best) && match < best) && strings.Contains(task, match) {
+		matches := strings.Contains(r.Task, match)
+		if s.roles[match] {
+			matches = strings.Contains("\n\n"+r.System, "\n\n"+match)
+		}
+		if matches && (len(match) > len(best) || len(match) == len(best) && match < best) {
 			best = match
 		}
 	}

@@ -77,11 +77,6 @@ func (a *app) configure(cmd *cobra.Command, works bool) (*config.Config, error) 
 	for _, problem := range cfg.Library().Problems {
 		a.screen.note("skipped " + problem.Error())
 	}
-	for _, name := range cfg.Model.Fallback {
-		if _, err := cfg.ResolveModel(name); err != nil {
-			a.screen.note("skipped a fallback: " + err.Error())
-		}
-	}
 	if a.model != "" && cfg.DefaultModel() == "" { // so that bare model names have a provider
 		cfg.Model.Default = a.model
 	}
@@ -127,6 +122,11 @@ func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f 
 	}
 	if s.Runtime, err = aetheel.Start(ctx, cfg, slices.Concat([]aetheel.Option{aetheel.WithUser(s.User)}, a.options)...); err != nil {
 		return err
+	}
+	for _, name := range cfg.Model.Fallback { // only now are a program's own providers known
+		if _, err := cfg.ResolveModel(name); err != nil && works {
+			a.screen.note("skipped a fallback: " + err.Error())
+		}
 	}
 	if err = a.pickLatest(ctx, s); err == nil {
 		err = f(ctx, s)

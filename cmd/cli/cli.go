@@ -1,6 +1,6 @@
 // Package cli is the aetheel program. A binary of your own can add tools and kinds of agent to it:
 //
-//	func main() { cli.Main(aetheel.WithEngine("wordcount", actors.Func(count))) }
+//	func main() { cli.Main(aetheel.WithEngine("wordcount", aetheel.Func(count))) }
 package cli
 
 import (

@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +20,7 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
+	var pictures []string
 	cmd := &cobra.Command{
 		Use: "run PROMPT", Short: "Give the lead a job, and print its answer",
 		Long: "Give the lead a job, wait for all the work that it causes, and print its answer.\nPiped input is attached as data. Stopped work can be finished with: aetheel resume",
@@ -25,12 +29,19 @@ func (a *app) runCommand() *cobra.Command {
 				return actors.Misuse(`say what to do: aetheel run "PROMPT"`)
 			}
 			return a.withSession(cmd, true, a.screen.user(), func(ctx context.Context, s *command.Session) error {
+				images, err := readImages(pictures)
+				if err != nil {
+					return &actors.UsageError{Err: err}
+				}
 				attachment, err := a.piped(ctx)
 				if err != nil {
 					return err
 				}
+				if strings.HasPrefix(http.DetectContentType([]byte(attachment[:min(len(attachment), 512)])), "image/") && !utf8.ValidString(attachment) {
+					images, attachment = append(images, agent.Image{Data: []byte(attachment)}), ""
+				}
 				ticket, err := s.Runtime.Send(ctx, actors.Prompt{
-					Conversation: s.Conversation, Text: strings.Join(args, " "), Attachment: attachment, Origin: "terminal", Choices: s.Choices,
+					Conversation: s.Conversation, Text: strings.Join(args, " "), Attachment: attachment, Images: images, Origin: "terminal", Choices: s.Choices,
 				})
 				if err != nil {
 					return err
@@ -42,7 +53,24 @@ func (a *app) runCommand() *cobra.Command {
 	a.workFlags(cmd)
 	a.jsonFlag(cmd)
 	a.continueFlag(cmd)
+	cmd.Flags().StringArrayVar(&pictures, "image", nil, "a PNG, JPEG, GIF or WebP file to show the model; may be repeated")
 	return cmd
+}
+
+// readImages reads just enough of a file that is too large for the runtime to refuse it.
+func readImages(paths []string) (images []agent.Image, err error) {
+	for _, path := range paths {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		data, err := io.ReadAll(io.LimitReader(f, actors.MaxImage+1))
+		if f.Close(); err != nil {
+			return nil, err
+		}
+		images = append(images, agent.Image{Data: data})
+	}
+	return images, nil
 }
 
 func (a *app) resumeCommand() *cobra.Command {

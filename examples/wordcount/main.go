@@ -9,14 +9,13 @@ import (
 	"strings"
 
 	"github.com/aetheel/aetheel"
-	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/cli"
 )
 
 // count takes a file's name as its task.
-func count(_ context.Context, env actors.Env, task string) (string, error) {
+func count(_ context.Context, env aetheel.Env, task string) (string, error) {
 	text, err := fs.ReadFile(env.Files, task)
 	return fmt.Sprint(len(strings.Fields(string(text))), " words"), err
 }
 
-func main() { cli.Main(aetheel.WithEngine("wordcount", actors.Func(count))) }
+func main() { cli.Main(aetheel.WithEngine("wordcount", aetheel.Func(count))) }

@@ -11,7 +11,7 @@ import (
 )
 
 // Recognize finds the command that a chat line begins with, and returns the rest of the line. A slash may be left
-// out before "team ...", and before "delegate" if a known agent follows. Other lines without one are messages.
+// out before "team ..." and "usage", and before "delegate" if a known agent follows. Other lines without one are messages.
 func (s *Session) Recognize(line string) (command Command, rest string, ok bool) {
 	line, slash := strings.CutPrefix(strings.TrimSpace(line), "/")
 	first, afterFirst := nextWord(line)
@@ -26,6 +26,9 @@ func (s *Session) Recognize(line string) (command Command, rest string, ok bool)
 	if ok && !slash && command.Name == "delegate" {
 		_, err := s.Config.Library().Find(second)
 		return command, rest, err == nil
+	}
+	if ok && !slash && command.Name == "usage" { // but not a sentence that begins with the word
+		return command, rest, rest == "" || strings.HasPrefix(rest, "--")
 	}
 	return command, rest, ok && (slash || strings.HasPrefix(command.Name, "team "))
 }

@@ -36,6 +36,9 @@ func listTasks(ctx context.Context, c *Call) (Output, error) {
 		return Output{}, err
 	}
 	lines := []string{fmt.Sprintf("Conversation %s (%s): %s", s.Conversation.Name, s.Conversation.State, show.Count(len(s.Tasks), "task"))}
+	if s.Lead.Model != "" {
+		lines = append(lines, fmt.Sprintf("Lead: %s (%s)", s.Lead.Model, s.Lead.ModelSource))
+	}
 	if len(s.Tasks) > 0 && s.Tasks[0].ID == id {
 		t := s.Tasks[0]
 		lines = []string{fmt.Sprintf("Conversation: %s\nModel: %s (%s)\nFork: %s\nSpent: %s\nTask: %s", s.Conversation.Name, t.Model, t.ModelSource, t.Fork, show.Cost(t.Usage), t.Text)}

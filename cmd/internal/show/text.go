@@ -63,6 +63,10 @@ func Progress(e actors.Event) string {
 		return fmt.Sprintf("%s crashed: %s", d.Task, Gist(d.Error, 200))
 	case actors.Retrying:
 		return fmt.Sprintf("%s will try again: %s", d.Task, Gist(d.Error, 200))
+	case actors.Routed:
+		return fmt.Sprintf("%s uses %s (%s)", d.Task, Clean(d.Model), Clean(d.Reason))
+	case actors.Activity:
+		return fmt.Sprintf("%s: %s", d.Task, Gist(d.Tool+" "+d.Text, 100))
 	case actors.TaskEnded:
 		line := fmt.Sprintf("%s %s %s (%s tokens)", d.Task, Clean(d.Agent), d.Status, Tokens(d.Tokens()))
 		if d.Merged > 0 {
@@ -88,7 +92,8 @@ func Routine(e actors.Event) bool {
 	ended, ok := e.Data.(actors.TaskEnded)
 	_, started := e.Data.(actors.TaskStarted)
 	_, retrying := e.Data.(actors.Retrying)
-	return started || retrying || ok && ended.Status == agent.Done
+	activity, _ := e.Data.(actors.Activity)
+	return started || retrying || activity.Tool != "" || ok && ended.Status == agent.Done
 }
 
 // Earlier says what becomes of a conversation's stopped work now that it has a new message, if it had any.
