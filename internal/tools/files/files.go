@@ -23,7 +23,7 @@ const (
 // Tools returns Read, Glob, Grep, Write and Edit.
 func Tools() []actors.Tool {
 	return []actors.Tool{{
-		ToolSpec: spec("Read", "Read a text file, or a handle named in an earlier result. Long text comes in pages.",
+		ToolSpec: spec("Read", "Read a text file, an image, or a handle named in an earlier result. Long text comes in pages.",
 			`"file_path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},`+
 				`"limit":{"type":"integer","description":"Number of lines"}`, `"file_path"`),
 		Repeatable: true, Outside: true, Run: actors.Typed(read),

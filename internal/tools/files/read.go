@@ -38,8 +38,7 @@ func read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
 		}
 		if handle != nil {
 			defer handle.Close()
-			text, _, err := args.page(ctx, handle, handleWidth)
-			return text, err
+			return args.stream(ctx, env, handle, handleWidth)
 		}
 	}
 	name, err := resolveFile(env.Project, args.Path)
@@ -53,8 +52,7 @@ func read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
 			return "", err
 		}
 		defer file.Close()
-		text, _, err := args.page(ctx, file, fileWidth)
-		return text, err
+		return args.stream(ctx, env, file, fileWidth)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", errors.Join(err, env.Files.Seen(name, actors.Sight{Missing: true}))
@@ -65,11 +63,29 @@ func read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
 	if args.wantsAll(content) {
 		return plainNewlines(string(content)), env.Files.Seen(name, actors.Sight{Content: content})
 	}
+	if kind := imageType(content); kind != "" && env.Show != nil {
+		text, err := showImage(env, args.Path, kind, bytes.NewReader(content))
+		return text, errors.Join(err, env.Files.Seen(name, actors.Sight{Content: content}))
+	}
 	text, next, err := args.page(ctx, bytes.NewReader(content), fileWidth)
 	if err != nil {
 		return "", err
 	}
 	return text, env.Files.Seen(name, actors.Sight{Content: content, First: args.Offset, Next: next})
+}
+
+// stream reads what is not held in memory.
+func (a readArgs) stream(ctx context.Context, env actors.Env, source io.Reader, width int) (string, error) {
+	r := bufio.NewReader(source)
+	start, err := r.Peek(sniffLength)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	if kind := imageType(start); kind != "" && env.Show != nil {
+		return showImage(env, a.Path, kind, r)
+	}
+	text, _, err := a.page(ctx, r, width)
+	return text, err
 }
 
 // wantsAll reports whether the page asked for is all of content, with nothing to decode.
