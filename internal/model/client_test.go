@@ -17,7 +17,6 @@ import (
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/config"
-	"github.com/aetheel/aetheel/internal/testenv"
 	"github.com/aetheel/aetheel/supervision"
 )
 
@@ -152,36 +151,4 @@ func TestLocalModel(t *testing.T) {
 	}
 	silent := serving(t, func(_ http.ResponseWriter, q *http.Request) { <-q.Context().Done() })
 	equal(t, LocalModel(t.Context(), silent.model.BaseURL), "")
-}
-
-func TestLlamaServer(t *testing.T) {
-	r := newRig(t, testenv.Llama(t))
-	chat := r.Open(r.model, strings.Repeat("Be brief. ", 1000), append([]agent.ToolSpec{{Name: "Other"}}, readTool...))
-	first, err := chat.Ask(t.Context(), hello, nil)
-	equal(t, err, nil)
-	if len(first.Message.Calls) != 1 || first.Usage.Input < 10_000 {
-		t.Fatalf("got %+v", first)
-	}
-	call := first.Message.Calls[0]
-	equal(t, call.Name+call.Args, `Read{"file_path": "`+testenv.LlamaFile+`"}`)
-
-	var pieces []string
-	second, err := chat.Ask(t.Context(), []agent.Message{hello[0], first.Message, result(call.ID, "hi")}, func(s string) { pieces = append(pieces, s) })
-	equal(t, err, nil)
-	equal(t, []string{second.Message.Text, strings.Join(pieces, "")}, []string{testenv.LlamaAnswer, testenv.LlamaAnswer})
-	equal(t, len(pieces) > 1, true)
-	equal(t, second.Usage.Output, len(strings.Fields(testenv.LlamaAnswer))+1)
-
-	toolless, err := r.Open(r.model, "", nil).Ask(t.Context(), hello, nil)
-	equal(t, err, nil)
-	equal(t, toolless.Message.Text, testenv.LlamaAnswer)
-
-	r.model.MaxOutput = 3
-	if cut := r.ask(t, hello...); !cut.Truncated || cut.Message.Calls != nil {
-		t.Errorf("at the output cap, got %+v", cut)
-	}
-	_, err = r.open().Ask(t.Context(), []agent.Message{user(strings.Repeat("x", 70_000))}, nil)
-	if e, ok := errors.AsType[*supervision.ModelError](err); !ok || e.Cause != supervision.Rejected || !strings.Contains(e.Message, "context size") {
-		t.Errorf("past the window, got %v", err)
-	}
 }

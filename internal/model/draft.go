@@ -1,9 +1,9 @@
 package model
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -17,18 +17,21 @@ const (
 	overhead = 64
 )
 
-// A draft is a reply that is still arriving.
+// A draft is a reply that is still arriving, in any API's words.
 type draft struct {
 	onText func(string)
 
-	prose    prose
-	thoughts thoughts
-	calls    []*draftCall
-	byIndex  map[int]*draftCall
-	byID     map[string]*draftCall
-	finish   string
-	usage    usage
-	size     int
+	prose   prose
+	calls   []*draftCall
+	byIndex map[int]*draftCall
+	byID    map[string]*draftCall
+	opaque  func() json.RawMessage // set with finish
+	usage   agent.Usage            // as reported
+	size    int
+
+	begun  bool   // an event has come that was no error
+	finish string // why the model stopped
+	over   bool   // no more events will come
 }
 
 type draftCall struct {
@@ -37,22 +40,9 @@ type draftCall struct {
 	signature json.RawMessage
 }
 
-func (d *draft) add(delta *delta) {
-	text := string(delta.Content) + delta.Refusal
-	d.size += len(text) + d.thoughts.add(&delta.reasoning)
+func (d *draft) say(text string) {
+	d.size += len(text)
 	d.show(d.prose.add(text))
-	for _, part := range delta.Calls {
-		c := d.continued(part)
-		if c == nil {
-			c = d.begin(part)
-		}
-		c.id, c.name = cmp.Or(c.id, part.ID), cmp.Or(c.name, part.Function.Name)
-		c.args.WriteString(string(part.Function.Args))
-		if present(part.Extra) {
-			c.signature = part.Extra
-		}
-		d.size += len(part.Function.Args) + len(part.Extra)
-	}
 }
 
 func (d *draft) show(text string) {
@@ -61,58 +51,58 @@ func (d *draft) show(text string) {
 	}
 }
 
-// continued returns the call that part belongs to, or nil if it begins one. Providers leave out the index or the id,
-// give every call the same one, or repeat the name in every part.
-func (d *draft) continued(part callDelta) *draftCall {
-	if len(d.calls) == 0 {
-		return nil
+// paragraph sets a further block of text apart from the last.
+func (d *draft) paragraph() {
+	if d.prose.text.Len() > 0 {
+		d.say("\n\n")
 	}
-	last, name, args := d.calls[len(d.calls)-1], part.Function.Name, string(part.Function.Args)
-	c := cmp.Or(d.byID[part.ID], last)
-	if part.Index != nil {
-		c = d.byIndex[*part.Index]
-	}
-	switch {
-	case c == nil && part.ID == "" && name == "" && args == "":
-		return last // a signature on its own
-	case c == nil || name == "" || c.name == "":
-		return c
-	case part.ID != "" && part.ID != c.id, part.ID == "" && part.Index == nil, name != c.name,
-		opensObject(args) && isObject(c.args.String()):
-		return nil
-	}
-	return c
 }
 
-func (d *draft) begin(part callDelta) *draftCall {
+func (d *draft) begin(index *int, id, name string) *draftCall {
 	if d.calls == nil {
 		d.byIndex, d.byID = map[int]*draftCall{}, map[string]*draftCall{}
 	}
-	c := &draftCall{}
+	c := &draftCall{id: id, name: name}
 	d.calls = append(d.calls, c)
-	d.size += overhead + len(part.ID) + len(part.Function.Name)
-	if part.Index != nil {
-		d.byIndex[*part.Index] = c
+	d.size += overhead + len(id) + len(name)
+	if index != nil {
+		d.byIndex[*index] = c
 	}
-	if part.ID != "" {
-		d.byID[part.ID] = c
+	if id != "" {
+		d.byID[id] = c
 	}
 	return c
 }
 
-// reply completes the draft. sent is the size of the request in bytes.
-func (d *draft) reply(model string, sent int) (agent.Reply, *supervision.ModelError) {
-	var r agent.Reply
+// argue adds to the arguments of c, unless that is nil.
+func (d *draft) argue(c *draftCall, args string) {
+	if c != nil {
+		c.args.WriteString(args)
+		d.size += len(args)
+	}
+}
+
+// place returns a block that comes after what has arrived.
+func (d *draft) place(raw json.RawMessage) block {
+	d.size += overhead + len(raw)
+	return block{AfterText: d.prose.text.Len() > 0, AfterCalls: len(d.calls), JSON: raw}
+}
+
+// reply completes the draft, bar its usage.
+func (d *draft) reply(model string) (r agent.Reply, failure *supervision.ModelError) {
 	switch d.finish {
-	case "length", "model_length", "max_tokens":
+	case "length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded":
 		r.Truncated, d.calls = true, nil
 	case "error", "insufficient_system_resource":
 		return r, fail(supervision.Outage, "the provider broke off the reply: "+d.finish)
-	case "content_filter":
+	case "content_filter", "refusal":
 		return r, fail(supervision.Rejected, "the provider's content filter stopped the reply")
 	}
 	d.show(d.prose.flush())
-	r.Message = agent.Message{Role: agent.Assistant, Text: d.prose.String(), Model: model, Opaque: d.thoughts.opaque()}
+	r.Message = agent.Message{Role: agent.Assistant, Text: d.prose.String(), Model: model}
+	if !r.Truncated { // reasoning that was cut short has no signature
+		r.Message.Opaque = d.opaque()
+	}
 
 	used := map[string]bool{"": true}
 	for _, c := range d.calls {
@@ -124,7 +114,7 @@ func (d *draft) reply(model string, sent int) (agent.Reply, *supervision.ModelEr
 		}
 		used[c.id] = true
 		call := agent.ToolCall{ID: c.id, Name: c.name, Args: c.args.String()}
-		if strings.TrimSpace(call.Args) == "" {
+		if isBlank(call.Args) {
 			call.Args = "{}"
 		}
 		if isObject(string(c.signature)) {
@@ -132,16 +122,56 @@ func (d *draft) reply(model string, sent int) (agent.Reply, *supervision.ModelEr
 		}
 		r.Message.Calls = append(r.Message.Calls, call)
 	}
-
-	// Gemini counts thinking only in the total.
-	u := d.usage
-	r.Usage = agent.Usage{Input: orEstimate(u.Prompt, sent), Output: orEstimate(max(u.Completion, u.Total-u.Prompt), d.size)}
 	return r, nil
 }
 
-func orEstimate(tokens, bytes int) int {
-	if tokens > 0 {
-		return tokens
+// maxCount bounds a reported figure, so that no sum of them overflows.
+const maxCount = 1 << 30
+
+// consumed is the usage that was reported, with estimates in its gaps. input is the request's estimate.
+func (d *draft) consumed(input int) agent.Usage {
+	u := d.usage
+	if u.Input <= 0 {
+		u.Input = input
 	}
-	return (bytes + bytesPerToken - 1) / bytesPerToken
+	if u.Output <= 0 || d.finish == "" { // a count from midway is out of date
+		u.Output = max(u.Output, tokensIn(d.size))
+	}
+	u.Input, u.Output = min(u.Input, maxCount), min(u.Output, maxCount)
+	u.Cached = min(max(u.Cached, 0), u.Input)
+	u.CacheWritten = min(max(u.CacheWritten, 0), u.Input-u.Cached)
+	return u
+}
+
+// billed reports whether an attempt that failed may have cost something.
+func (d *draft) billed(failure *supervision.ModelError) bool {
+	return d.size > 0 || d.usage != (agent.Usage{}) || d.begun && (d.finish != "" || failure.Cause == supervision.Outage)
+}
+
+func tokensIn(bytes int) int { return (bytes + bytesPerToken - 1) / bytesPerToken }
+
+// A bill is what OpenRouter adds to usage. With the user's own key, the model's maker charges apart from it.
+type bill struct {
+	Cost    dollars `json:"cost"`
+	OwnKey  bool    `json:"is_byok"`
+	Details struct {
+		Upstream dollars `json:"upstream_inference_cost"`
+	} `json:"cost_details"`
+}
+
+func (b *bill) usd() float64 {
+	if b.OwnKey {
+		return float64(b.Cost + b.Details.Upstream)
+	}
+	return float64(b.Cost)
+}
+
+// dollars ignores whatever is not an amount: other servers give "cost" other meanings.
+type dollars float64
+
+func (d *dollars) UnmarshalJSON(b []byte) error {
+	if amount, err := strconv.ParseFloat(string(b), 64); err == nil && amount > 0 && amount < maxCount {
+		*d = dollars(amount)
+	}
+	return nil
 }

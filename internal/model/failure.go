@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -30,6 +32,7 @@ type sign struct {
 
 var signs = []sign{
 	{0, "insufficient_quota", supervision.Quota},
+	{0, "credit_balance_exhausted", supervision.Quota},
 	{0, "billing_error", supervision.Quota},
 	{0, "enforced_spend_limit_reached", supervision.Quota},
 	{0, "exceeded_current_quota_error", supervision.Quota},
@@ -39,16 +42,10 @@ var signs = []sign{
 	{413, "rate_limit_exceeded", supervision.Quota}, // one request is over Groq's limit for a minute
 	{429, "overloaded", supervision.Outage},
 	{0, "tool_use_failed", supervision.Outage}, // the model wrote a bad call, and may not next time
-	{0, "exceed_context_size_error", supervision.Rejected},
-	{0, "context_length_exceeded", supervision.Rejected},
 	{http.StatusOK, "rate_limit", supervision.RateLimit},
+	{http.StatusOK, "slow_down", supervision.RateLimit},
 	{http.StatusOK, "invalid_request_error", supervision.Rejected},
-}
-
-// toolRefusals are how servers say that a model has no tool calling.
-var toolRefusals = []string{
-	"does not support tools", "does not support function calling", "no endpoints found that support tool use",
-	"`tool calling` is not supported", "`tools` is not supported",
+	{http.StatusOK, "invalid_prompt", supervision.Rejected},
 }
 
 func fail(cause supervision.Cause, message string) *supervision.ModelError {
@@ -74,8 +71,13 @@ func classify(status int, header http.Header, body []byte) *supervision.ModelErr
 		return (s.status == 0 || s.status == status) && strings.Contains(text, s.text)
 	})
 	switch {
+	case status != http.StatusTooManyRequests && overflows(text):
+		e.Cause = supervision.Overflow
+		e.Window, e.Input = overflowFigures(strings.ToLower(c.message) + " " + text)
 	case known >= 0:
 		e.Cause = signs[known].cause
+	case status == http.StatusRequestEntityTooLarge:
+		e.Cause = supervision.Overflow
 	case status == http.StatusTooManyRequests, status == http.StatusPaymentRequired && e.RetryAfter > 0:
 		e.Cause = supervision.RateLimit
 	case status == http.StatusPaymentRequired:
@@ -86,12 +88,6 @@ func classify(status int, header http.Header, body []byte) *supervision.ModelErr
 		e.Cause = supervision.Outage
 	}
 	return e
-}
-
-func refusesTools(e *supervision.ModelError) bool {
-	return e.Cause == supervision.Rejected && slices.ContainsFunc(toolRefusals, func(refusal string) bool {
-		return strings.Contains(strings.ToLower(e.Message), refusal)
-	})
 }
 
 type complaint struct {
@@ -140,6 +136,34 @@ func retryAfter(h http.Header) time.Duration {
 	}
 	wait, _ := time.ParseDuration(h.Get("Retry-After") + "s")
 	return wait
+}
+
+// asFailure sorts an error that may not have come from the provider.
+func asFailure(err error) *supervision.ModelError {
+	if _, unparsed := errors.AsType[*url.Error](err); unparsed { // its text would quote the URL's credentials
+		return fail(supervision.Rejected, "base_url is not a valid URL")
+	}
+	if failure, ok := errors.AsType[*supervision.ModelError](err); ok {
+		return failure
+	}
+	return fail(supervision.Outage, err.Error())
+}
+
+// refusal reads the error in a response whose status is not 200.
+func refusal(r *http.Response) *supervision.ModelError {
+	text, _ := io.ReadAll(io.LimitReader(r.Body, maxErrorBody)) // the status says enough without it
+	return classify(r.StatusCode, r.Header, text)
+}
+
+// hasStatus reports whether e came with one of these HTTP statuses.
+func hasStatus(e *supervision.ModelError, statuses ...int) bool {
+	return slices.ContainsFunc(statuses, func(status int) bool { return strings.HasPrefix(e.Message, fmt.Sprintf("HTTP %d:", status)) })
+}
+
+// mentions reports whether text has any of these phrases, which are in lower case.
+func mentions(text string, phrases ...string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 // publish makes e fit to be shown and stored: one bounded line that names the model and holds no secret.

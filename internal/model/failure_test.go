@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/supervision"
 )
 
@@ -37,7 +38,16 @@ func TestFailuresAreSorted(t *testing.T) {
 		{"day's quota", 429, `[{"error":{"message":"quota","details":[{"violations":[{"quotaId":"PerDay"}]}]}}]`, quota, ": quota"},
 		{"busy as 429", 429, typed("engine_overloaded_error"), outage, ": why"},
 		{"over a minute's limit", 413, typed("rate_limit_exceeded"), quota, ": why"},
-		{"overflow as 500", 500, typed("exceed_context_size_error"), rejected, ": why"},
+		{"slow down", 429, typed("slow_down"), limit, ": why"},
+		{"Moonshot's rate limit", 429, typed("rate_limit_reached_error"), limit, ": why"},
+		{"no credit", 429, typed("credit_balance_exhausted"), quota, ": why"},
+		{"billing", 402, typed("billing_error"), quota, ": why"},
+		{"spend limit", 429, typed("enforced_spend_limit_reached"), quota, ": why"},
+		{"Moonshot's quota", 429, typed("exceeded_current_quota_error"), quota, ": why"},
+		{"server overloaded", 503, typed("server_is_overloaded"), outage, ": why"},
+		{"server busy", 503, `{"error":"server busy"}`, outage, ": server busy"},
+		{"moderation", 403, typed("x"), rejected, ": why"},
+		{"filtered prompt", 400, `{"error":{"message":"why","code":"content_filter"}}`, rejected, ": why"},
 		{"malformed call", 400, typed("tool_use_failed"), outage, ": why"},
 
 		{"cut", 200, sse(half), outage, "cut off"},
@@ -56,9 +66,14 @@ func TestFailuresAreSorted(t *testing.T) {
 		{"nameless call", 200, whole(callPart(`"id":"a",`, "", "{}")), outage, "no name"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r, server := scripted(t, aetheeltest.Reply{Status: c.status, Raw: c.body})
-			r.fails(t, c.cause, c.message)
-			equal(t, len(server.All()), 1)
+			r, server := taped(t, "", "")
+			for _, r.model.API = range apis {
+				if c.status != http.StatusOK || r.model.API == config.ChatAPI {
+					server.play(func(string) (int, string) { return c.status, c.body })
+					r.fails(t, c.cause, c.message)
+					equal(t, len(server.all()), 1)
+				}
+			}
 		})
 	}
 }

@@ -3,10 +3,14 @@ package model
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -116,4 +120,78 @@ func equal[T any](t failer, got, want T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got  %+v\nwant %+v", got, want)
 	}
+}
+
+var apis = []string{config.ChatAPI, config.ResponsesAPI, config.MessagesAPI}
+
+// A tape is a server of any API. It records each request, and answers it with answer.
+type tape struct {
+	mu     sync.Mutex
+	answer func(body string) (status int, reply string)
+	bodies []string
+	head   *http.Request
+}
+
+func taped(t testing.TB, api, reply string) (*rig, *tape) {
+	p := &tape{}
+	p.play(func(string) (int, string) { return http.StatusOK, reply })
+	r := serving(t, func(w http.ResponseWriter, q *http.Request) {
+		body, _ := io.ReadAll(q.Body)
+		if !json.Valid(body) {
+			t.Errorf("the request is not JSON: %s", body)
+		}
+		p.mu.Lock()
+		p.bodies, p.head = append(p.bodies, string(body)), q.Clone(q.Context())
+		status, reply := p.answer(string(body))
+		p.mu.Unlock()
+		w.WriteHeader(status)
+		fmt.Fprint(w, reply)
+	})
+	r.model.API = api
+	return r, p
+}
+
+func (p *tape) play(answer func(body string) (int, string)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.answer, p.bodies = answer, nil
+}
+
+func (p *tape) all() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.bodies)
+}
+
+func (p *tape) last() string { return p.all()[len(p.all())-1] }
+
+// named is a stream whose events are named after their types, as Responses and Messages send them.
+func named(events ...string) (stream string) {
+	for _, e := range events {
+		stream += "event: " + strings.Split(e, `"`)[3] + "\n" + sse(e)
+	}
+	return stream
+}
+
+// saying is a reply of these pieces of text in three parts: what comes before them, their events, and its end.
+func saying(api string, pieces ...string) (start, text, end string) {
+	for _, piece := range pieces {
+		text += map[string]string{
+			config.ChatAPI:      sse(part(`"content":` + quote(piece))),
+			config.ResponsesAPI: named(outputText(piece)),
+			config.MessagesAPI:  named(blockDelta(0, "text", piece)),
+		}[api]
+	}
+	switch api {
+	case config.ResponsesAPI:
+		return named(`{"type":"response.created","response":{"status":"in_progress"}}`), text, named(completed)
+	case config.MessagesAPI:
+		return named(messageStart, blockStart(0, `"type":"text","text":""`)), text, named(stop("end_turn"), messageStop)
+	}
+	return sse(part(`"role":"assistant"`)), text, whole()
+}
+
+func says(api string, pieces ...string) string {
+	start, text, end := saying(api, pieces...)
+	return start + text + end
 }

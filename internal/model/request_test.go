@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/json"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -57,6 +58,11 @@ func TestDialects(t *testing.T) {
 		{"openai", "gpt-6-sol", "low", []string{`"reasoning_effort":"low"`}},
 		{"gemini", "g", "", []string{"skip_thought_signature_validator"}},
 		{"deepseek", "d", "", []string{`"reasoning_content":""`}},
+		{"moonshot", "k", "low", []string{`"reasoning_content":""`, `"max_tokens"`, "!temperature", "!thinking"}},
+		{"groq", "g", "", []string{`"max_completion_tokens":100`, "!reasoning"}},
+		{"openrouter", "openai/gpt-5", "", []string{`"max_tokens"`, "!cache_control"}},
+		{"vllm", "o3-local", "", []string{`"max_tokens"`}},
+		{"azure", "gpt-6-sol", "", []string{`"max_completion_tokens":100`, `"reasoning_effort":"none"`}},
 		{"mistral", "m", "", []string{"!stream_options", `{"role":"assistant","content":"Noted."},{"role":"user"`}},
 	} {
 		t.Run(c.provider+"/"+c.id, func(t *testing.T) {
@@ -70,7 +76,7 @@ func TestDialects(t *testing.T) {
 			}
 		})
 	}
-	equal(t, dialectOf(config.Model{Provider: "work", BaseURL: "https://team.openai.azure.com/openai/v1"}).provider, "azure")
+	equal(t, config.Model{Provider: "work", BaseURL: "https://team.openai.azure.com/openai/v1"}.Dialect().KeyHeader, "Api-Key")
 }
 
 func TestReasoningGoesBackOnlyToItsModel(t *testing.T) {
@@ -90,13 +96,21 @@ func TestReasoningGoesBackOnlyToItsModel(t *testing.T) {
 		r.model.ID = "other"
 		r.ask(t, history...)
 		holds(t, lastBody(server), "!reasoning", "!extra_content")
+		for _, r.model.Provider = range []string{"groq", "mistral"} { // which refuse even their own
+			history[1].Model = r.model.Name()
+			r.ask(t, history...)
+			holds(t, lastBody(server), "!reasoning")
+		}
 	}
 }
 
 func TestGrowingAHistoryEqualsSendingItWhole(t *testing.T) {
-	r, server := scripted(t, aetheeltest.Say("ok"))
+	r, server := taped(t, "", "")
 	rapid.Check(t, func(t *rapid.T) {
 		r.model.Provider = rapid.SampledFrom([]string{"mock", "mistral", "gemini", "deepseek"}).Draw(t, "provider")
+		r.model.API = rapid.SampledFrom(apis).Draw(t, "api")
+		reply := says(r.model.API, "ok")
+		server.play(func(string) (int, string) { return http.StatusOK, reply })
 		system, text := rapid.SampledFrom([]string{"", "Be brief."}).Draw(t, "system"), rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
 		grown, history := r.Open(r.model, system, readTool), []agent.Message{user("hello")}
 		for range rapid.IntRange(0, 8).Draw(t, "steps") {
@@ -118,20 +132,20 @@ func TestGrowingAHistoryEqualsSendingItWhole(t *testing.T) {
 		}
 		_, err := grown.Ask(t.Context(), history, nil)
 		equal(t, err, nil)
-		body := lastBody(server)
+		body := server.last()
 		_, err = r.Open(r.model, system, readTool).Ask(t.Context(), history, nil)
 		equal(t, err, nil)
-		equal(t, body, lastBody(server))
+		equal(t, body, server.last())
 	})
 }
 
 func TestChatsShareAnEqualPromptOnly(t *testing.T) {
 	var cache promptCache
-	first, changed := cache.get("system", readTool), readTool[0]
+	first, changed := cache.get(chatWire{}, "system", readTool), readTool[0]
 	changed.Schema = json.RawMessage("{}")
-	equal(t, cache.get(strings.Clone("system"), []agent.ToolSpec{readTool[0]}) == first, true)
-	equal(t, cache.get("other", readTool) == first, false)
-	equal(t, cache.get("system", []agent.ToolSpec{changed}) == first, false)
+	equal(t, cache.get(chatWire{}, strings.Clone("system"), []agent.ToolSpec{readTool[0]}) == first, true)
+	equal(t, cache.get(chatWire{}, "other", readTool) == first, false)
+	equal(t, cache.get(chatWire{}, "system", []agent.ToolSpec{changed}) == first, false)
 }
 
 func TestBadSchemaIsNamed(t *testing.T) {

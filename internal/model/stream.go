@@ -4,14 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
-
-	fastjson "github.com/goccy/go-json"
 
 	"github.com/aetheel/aetheel/supervision"
 )
@@ -28,7 +24,16 @@ type stream struct {
 	idle     time.Duration
 	watchdog *time.Timer // cancels the request when it fires
 	draft    draft
-	chunk    chunk // reused
+	decoder  decoder
+}
+
+// drainTimeout is how long a body may take to end after its last event, before its connection is given up.
+const drainTimeout = 100 * time.Millisecond
+
+func newStream(w wire, idle time.Duration, cancel func(), onText func(string)) *stream {
+	s := &stream{idle: idle, watchdog: time.AfterFunc(idle, cancel), draft: draft{onText: onText}}
+	s.decoder = w.decoder(&s.draft)
+	return s
 }
 
 // read returns nil only if the reply came to a finish.
@@ -36,28 +41,32 @@ func (s *stream) read(body io.Reader) error {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxReply)
 	var stray []byte // what is not an event: a server may ignore "stream", or fail in its own way
-	var failing bool
+	var failing, idling bool
 	for lines.Scan() {
 		field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
 		value = bytes.TrimSpace(value)
 		switch string(field) {
 		case "", "id", "retry":
 		case "event":
-			failing = string(value) == "error"
+			failing, idling = string(value) == "error", string(value) == "ping" || string(value) == "keepalive"
 		case "data":
 			switch {
-			case len(value) == 0:
+			case len(value) == 0 || idling:
+				idling = false
 			case failing:
 				return classify(0, nil, value)
 			case string(value) == "[DONE]":
-				s.watchdog.Reset(drainTimeout)
-				_, _ = io.Copy(io.Discard, body) // so that the connection can be used again
-				return s.end(stray, nil)
+				s.draft.over = true
 			default:
 				s.watchdog.Reset(s.idle)
 				if err := s.decode(value); err != nil {
 					return err
 				}
+			}
+			if s.draft.over {
+				s.watchdog.Reset(drainTimeout)
+				_, _ = io.Copy(io.Discard, body) // so that the connection can be used again
+				return s.end(stray, nil)
 			}
 		default:
 			if stray = append(append(stray, lines.Bytes()...), '\n'); len(stray) > maxReply {
@@ -86,115 +95,18 @@ func (s *stream) end(stray []byte, broken error) error {
 	return nil
 }
 
-func (s *stream) decode(data []byte) error {
-	c := &s.chunk
-	clear(c.Choices)
-	*c = chunk{Choices: c.Choices[:0]}
-	if err := fastjson.Unmarshal(data, c); err != nil {
-		failure := classify(0, nil, data)
-		failure.Message = "unreadable reply: " + failure.Message
-		return failure
+func (s *stream) decode(event []byte) error {
+	if err := s.decoder.decode(event); err != nil {
+		return err
 	}
-	switch {
-	case present(c.Error) || c.Object == "error":
-		return classify(0, nil, data)
-	case present(c.Groq.Error):
-		return classify(0, nil, c.Groq.Error)
-	}
-	s.draft.usage = cmp.Or(c.Usage, c.Groq.Usage, s.draft.usage) // some repeat a running total
-	if len(c.Choices) == 0 {
-		return nil
-	}
-	choice := &c.Choices[0]
-	if present(choice.Error) {
-		return classify(0, nil, choice.Error)
-	}
-	s.draft.usage = cmp.Or(choice.Usage, s.draft.usage)
-	s.draft.finish = cmp.Or(choice.Finish, s.draft.finish)
-	s.draft.add(cmp.Or(choice.Whole, &choice.Delta))
-	if s.draft.size > maxReply {
+	if s.draft.begun = true; s.draft.size > maxReply {
 		return tooLarge()
 	}
 	return nil
 }
 
-func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
-
-// A chunk is one event of a stream, or a whole completion, in any provider's spelling.
-type chunk struct {
-	Object  string `json:"object"`
-	Choices []struct {
-		Delta  delta           `json:"delta"`
-		Whole  *delta          `json:"message"`
-		Finish string          `json:"finish_reason"`
-		Usage  usage           `json:"usage"`
-		Error  json.RawMessage `json:"error"`
-	} `json:"choices"`
-	Usage usage           `json:"usage"`
-	Error json.RawMessage `json:"error"`
-	Groq  struct {
-		Usage usage           `json:"usage"`
-		Error json.RawMessage `json:"error"`
-	} `json:"x_groq"`
-}
-
-type usage struct {
-	Prompt     int `json:"prompt_tokens"`
-	Completion int `json:"completion_tokens"`
-	Total      int `json:"total_tokens"`
-}
-
-type delta struct {
-	Content content     `json:"content"`
-	Refusal string      `json:"refusal"`
-	Calls   []callDelta `json:"tool_calls"`
-	reasoning
-}
-
-type callDelta struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
-	Function struct {
-		Name string    `json:"name"`
-		Args arguments `json:"arguments"`
-	} `json:"function"`
-	Extra json.RawMessage `json:"extra_content"`
-}
-
-// content arrives as a string, or as an array of parts of which only the text is kept.
-type content string
-
-func (c *content) UnmarshalJSON(b []byte) error {
-	if !bytes.HasPrefix(b, []byte("[")) {
-		return unquote(b, (*string)(c))
-	}
-	var parts []struct{ Type, Text string }
-	err := json.Unmarshal(b, &parts)
-	var text strings.Builder
-	for _, p := range parts {
-		if p.Type == "text" {
-			text.WriteString(p.Text)
-		}
-	}
-	*c = content(text.String())
-	return err
-}
-
-// arguments arrive as a string of JSON, or as that JSON itself.
-type arguments string
-
-func (a *arguments) UnmarshalJSON(b []byte) error {
-	if present(b) && b[0] != '"' {
-		*a = arguments(b)
-		return nil
-	}
-	return unquote(b, (*string)(a))
-}
-
-func unquote(b []byte, s *string) error {
-	if len(b) >= 2 && b[0] == '"' && bytes.IndexByte(b, '\\') < 0 { // most tokens
-		*s = string(b[1 : len(b)-1])
-		return nil
-	}
-	return fastjson.Unmarshal(b, s)
+func unreadable(event []byte) error {
+	failure := classify(0, nil, event)
+	failure.Message = "unreadable reply: " + failure.Message
+	return failure
 }

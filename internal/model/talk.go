@@ -1,116 +1,134 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
-	"time"
-
-	openai "github.com/sashabaranov/go-openai"
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/supervision"
 )
 
-// drainTimeout is how long a body may take to end after [DONE], before its connection is given up.
-const drainTimeout = 100 * time.Millisecond
+// nudge follows a history that ends in a reply, where the API would take that reply for one to be continued.
+var nudge = []agent.Message{{Role: agent.User, Text: "Continue."}}
 
-type chat struct {
+// A talk is an [actors.Chat].
+type talk struct {
 	client  *Client
 	model   config.Model
 	prompt  *prompt
 	history transcript
+	refused features // to this talk
 }
 
-func (c *chat) Ask(ctx context.Context, history []agent.Message, onText func(string)) (agent.Reply, error) {
-	c.history.extend(history)
-	var key string
-	if c.model.KeyEnv != "" {
-		key = strings.TrimSpace(c.client.getenv(c.model.KeyEnv))
+// Ask repeats a request only without something that the server has refused. Images and reasoning are given up for
+// good only if that helped.
+func (t *talk) Ask(ctx context.Context, history []agent.Message, onText func(string)) (agent.Reply, error) {
+	key, before := t.client.key(t.model), t.history.rewound()
+	reply, failure := t.attempt(ctx, key, history, onText)
+	for failure != nil && ctx.Err() == nil && reply.Usage == (agent.Usage{}) && t.concede(failure, history) {
+		reply, failure = t.attempt(ctx, key, history, onText)
 	}
-	_, toolless := c.client.toolless.Load(c.history.model)
-	withTools := len(c.prompt.specs) > 0 && !c.model.NoTools && !toolless
-
-	reply, failure := c.attempt(ctx, key, withTools, onText)
-	if failure != nil && withTools && refusesTools(failure) {
-		c.client.toolless.Store(c.history.model, true)
-		reply, failure = c.attempt(ctx, key, false, onText)
-	}
-	switch {
-	case failure == nil:
+	if failure == nil {
 		return reply, nil
-	case ctx.Err() != nil:
-		return agent.Reply{}, context.Cause(ctx)
 	}
-	return agent.Reply{}, publish(failure, c.model, key)
+	if t.history.imagesFrom != before.imagesFrom || t.history.reasoningFrom != before.reasoningFrom {
+		t.history = before
+	}
+	if ctx.Err() != nil {
+		return reply, context.Cause(ctx)
+	}
+	return reply, publish(failure, t.model, key)
 }
 
-// request returns the parts of a request's body.
-func (c *chat) request(withTools bool) ([][]byte, error) {
-	settings, err := encodeSettings(c.model, c.history.dialect, withTools)
-	head := [][]byte{settings, nil, c.prompt.opening}
-	if withTools {
-		head[1], err = c.prompt.tools, cmp.Or(err, c.prompt.err)
-	}
-	parts := slices.Concat(head, c.history.parts, [][]byte{[]byte("]}")})
-	if c.prompt.system == "" && len(c.history.parts) > 0 {
-		parts[len(head)] = parts[len(head)][1:] // no message comes before it
-	}
-	return parts, err
-}
+// attempt makes one call. With a failure, the reply holds only what may have been billed.
+func (t *talk) attempt(ctx context.Context, key string, history []agent.Message, onText func(string)) (agent.Reply, *supervision.ModelError) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s := newStream(t.history.wire, t.client.idle, cancel, onText)
+	defer s.watchdog.Stop()
 
-// attempt makes one HTTP request.
-func (c *chat) attempt(ctx context.Context, key string, withTools bool, onText func(string)) (agent.Reply, *supervision.ModelError) {
-	parts, err := c.request(withTools)
+	known := t.client.recall(t.history.model)
+	if t.history.dialect.Local != "" {
+		known.local = t.client.localModel(ctx, t.model, known.local)
+		s.watchdog.Reset(s.idle)
+	}
+	if known.local.blind {
+		t.dropImages(history)
+	}
+	t.history.extend(history)
+	body, err := t.request(history, t.model.MaxOutput, known.refused)
 	if err != nil {
 		return agent.Reply{}, fail(supervision.Rejected, err.Error())
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	s := &stream{idle: c.client.idle, watchdog: time.AfterFunc(c.client.idle, cancel), draft: draft{onText: onText}}
-	defer s.watchdog.Stop()
+	images, imageBytes := t.history.images(history)
+	weight := size(body) - imageBytes + images*imageTokens*bytesPerToken
+	room, failure := known.room(weight, t.model.MaxOutput)
+	if failure != nil {
+		return agent.Reply{}, failure
+	}
+	if room < t.model.MaxOutput {
+		body, _ = t.request(history, room, known.refused) // it differs only in that number
+	}
 
-	_, err = api(c.model.BaseURL, key, func(r *http.Request) (*http.Response, error) {
-		return c.exchange(r, parts, s)
-	}).CreateChatCompletionStream(ctx, openai.ChatCompletionRequest{})
-
-	if _, unparsed := errors.AsType[*url.Error](err); unparsed { // its text would quote the URL's credentials
-		return agent.Reply{}, fail(supervision.Rejected, "base_url is not a valid URL")
+	var reply agent.Reply
+	if err := t.post(ctx, key, body, s); err != nil {
+		failure = asFailure(err)
+	} else if reply, failure = s.draft.reply(t.history.model); failure == nil && known.local.window > 0 {
+		failure = t.client.checkFit(t.history.model, known.local.window, weight, s.draft.usage.Input)
 	}
-	if err == nil {
-		return s.draft.reply(c.history.model, size(parts))
+	if failure == nil {
+		reply.Usage = s.draft.consumed(tokensIn(weight))
+		return reply, nil
 	}
-	failure, ok := errors.AsType[*supervision.ModelError](err)
-	if !ok {
-		failure = fail(supervision.Outage, err.Error())
+	if reply = (agent.Reply{}); s.draft.billed(failure) {
+		reply.Usage = s.draft.consumed(tokensIn(weight))
 	}
-	if failure.Cause == supervision.Outage && ctx.Err() != nil {
+	if failure.Cause == supervision.Outage && ctx.Err() != nil && s.draft.finish == "" {
 		failure = fail(supervision.Stalled, fmt.Sprintf("silent for %v, the limit that [model] idle_timeout_seconds sets", s.idle))
 	}
-	return agent.Reply{}, failure
+	return reply, failure
 }
 
-// exchange sends r and reads the whole response into s, which leaves go-openai an empty body.
-func (c *chat) exchange(r *http.Request, parts [][]byte, s *stream) (*http.Response, error) {
-	response, err := send(c.client.transport, r, parts)
-	if err != nil {
-		return nil, err
+// request returns the parts of a request's body.
+func (t *talk) request(history []agent.Message, maxOutput int, without features) ([][]byte, error) {
+	m, w := t.model, t.history.wire
+	m.MaxOutput, without.tools = maxOutput, without.tools || m.NoTools || len(t.prompt.specs) == 0
+	settings, err := w.settings(m, t.history.dialect, without)
+	parts := append(make([][]byte, 0, len(t.history.parts)+8), settings, nil, t.prompt.opening)
+	if !without.tools {
+		parts[1], err = t.prompt.tools, cmp.Or(err, t.prompt.err)
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
-		return nil, classify(response.StatusCode, response.Header, text)
+	first := len(parts)
+	parts = t.history.appendTo(parts)
+	if len(history) > 0 && history[len(history)-1].Role == agent.Assistant && w.marks() {
+		parts = append(parts, w.heard(&t.history, nil, nudge))
 	}
-	if err := s.read(response.Body); err != nil {
-		return nil, err
+	if len(parts) > first && bytes.HasSuffix(t.prompt.opening, []byte("[")) {
+		parts[first] = parts[first][1:] // no message comes before it
 	}
-	response.Body = http.NoBody
-	return response, nil
+	return append(parts, []byte("]}")), err
+}
+
+// post sends body and reads the whole response into s, which leaves go-openai an empty one.
+func (t *talk) post(ctx context.Context, key string, body [][]byte, s *stream) error {
+	return t.history.wire.post(ctx, t.model.BaseURL, func(r *http.Request) (*http.Response, error) {
+		authorize(r, t.model, t.history.dialect, key)
+		response, err := send(t.client.transport, r, body)
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return nil, refusal(response)
+		}
+		if err := s.read(response.Body); err != nil {
+			return nil, err
+		}
+		response.Body = http.NoBody
+		return response, nil
+	})
 }

@@ -1,151 +1,169 @@
 package model
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
-	"encoding/json"
+	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
-	fastjson "github.com/goccy/go-json"
-	openai "github.com/sashabaranov/go-openai"
-
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
 )
 
 const (
 	// blank stands in for empty text, which many providers refuse.
 	blank = "(empty)"
-	// bridge is said for the assistant where a dialect lets no user message follow a tool result.
-	bridge = "Noted."
+	// unseen stands in for an image that the model cannot be sent.
+	unseen = "[An image was left out here, because this model cannot view it.]"
 	// idLength letters and digits make a call id that every provider accepts. Mistral accepts no other.
 	idLength = 9
+	// imageTokens is about what providers count for a large image.
+	imageTokens = 1600
 )
 
 // A transcript is a history as one model is sent it. Each message is encoded once.
 type transcript struct {
 	model   string
-	dialect *dialect
+	wire    wire
+	dialect *config.Dialect
+	// Messages before these indexes go without their images, and without their reasoning.
+	imagesFrom, reasoningFrom int
 
 	parts [][]byte // each begins with a comma
 	count int      // of the messages in parts
-	turn  int      // index of the latest assistant message
+	heard [2]int   // the lengths of parts after the last two runs of messages between replies
+	sent  map[string]bool
+	ids   []sentID // of the latest reply's calls
+}
+
+type sentID struct{ was, is string }
+
+// rewound is t with nothing encoded.
+func (t *transcript) rewound() transcript {
+	return transcript{model: t.model, wire: t.wire, dialect: t.dialect, imagesFrom: t.imagesFrom, reasoningFrom: t.reasoningFrom}
 }
 
 // extend encodes the messages that are new since the last call.
 func (t *transcript) extend(history []agent.Message) {
-	for i := t.count; i < len(history); i++ {
-		switch m := history[i]; m.Role {
-		case agent.Assistant:
-			t.turn = i
-			t.parts = append(t.parts, t.assistant(m))
-		case agent.Tool:
-			id := t.callID(history[t.turn], m.CallID)
-			t.parts = append(t.parts, message{Role: string(m.Role), Content: orBlank(m.Text), CallID: id}.encode())
-		default:
-			i = t.users(history, i)
+	for t.count < len(history) {
+		if m := history[t.count]; m.Role == agent.Assistant {
+			t.parts = append(t.parts, t.wire.said(t, t.portable(m)))
+			t.count++
+		} else {
+			t.hear(history)
 		}
 	}
-	t.count = len(history)
 }
 
-// users encodes the run of user messages around i as one, since some chat templates demand that roles alternate.
-// It returns the index of the run's last.
-func (t *transcript) users(history []agent.Message, i int) int {
-	first, last := i, i
-	for first > 0 && history[first-1].Role == agent.User {
+// hear encodes the whole run of messages between two replies, so that a wire can join them: some demand that roles alternate.
+func (t *transcript) hear(history []agent.Message) {
+	first := t.count
+	for first > 0 && history[first-1].Role != agent.Assistant {
 		first--
 	}
-	for last+1 < len(history) && history[last+1].Role == agent.User {
-		last++
-	}
-	if first < i {
+	if first < t.count { // the run has grown
 		t.parts = t.parts[:len(t.parts)-1]
-	} else if t.dialect.needsBridge && i > 0 && history[i-1].Role == agent.Tool {
-		t.parts = append(t.parts, plain(openai.ChatMessageRoleAssistant, bridge))
+	} else {
+		t.heard = [2]int{t.heard[1], len(t.parts) + 1}
 	}
-	var texts []string
-	for _, m := range history[first : last+1] {
-		texts = append(texts, m.Text)
+	var results, users []agent.Message
+	for t.count = first; t.count < len(history) && history[t.count].Role != agent.Assistant; t.count++ {
+		m := history[t.count]
+		if t.count < t.imagesFrom && len(m.Images) > 0 {
+			m.Text, m.Images = strings.TrimLeft(m.Text+strings.Repeat("\n"+unseen, len(m.Images)), "\n"), nil
+		}
+		if m.Role != agent.Tool {
+			users = append(users, m)
+			continue
+		}
+		if i := slices.IndexFunc(t.ids, func(id sentID) bool { return id.was == m.CallID }); i >= 0 {
+			m.CallID = t.ids[i].is
+		}
+		results = append(results, m)
 	}
-	t.parts = append(t.parts, plain(openai.ChatMessageRoleUser, strings.Join(texts, "\n\n")))
-	return last
+	t.parts = append(t.parts, t.wire.heard(t, results, users))
 }
 
-func (t *transcript) assistant(m agent.Message) []byte {
+// portable returns a reply as this model may be sent it, whichever made it. A model keeps its own call ids where its
+// API allows, since some read meaning in them. Others become ones that fit every provider and differ from turn to turn.
+func (t *transcript) portable(m agent.Message) agent.Message {
 	own := m.Model == t.model
-	out := message{Role: string(m.Role), Content: orBlank(m.Text)}
-	if own && len(m.Opaque) > 0 && !t.dialect.noReasoning {
-		_ = json.Unmarshal(m.Opaque, &out.reasoning) // the message is worth sending without it
+	if !own || t.count < t.reasoningFrom {
+		m.Opaque = nil
 	}
-	if len(m.Calls) == 0 {
-		return out.encode()
+	m.Calls, t.ids = slices.Clone(m.Calls), t.ids[:0]
+	if t.sent == nil && len(m.Calls) > 0 {
+		t.sent = map[string]bool{}
 	}
-	if out.Content != m.Text {
-		out.Content = ""
-	}
-	if t.dialect.needsReasoning {
-		out.Thought = cmp.Or(out.Thought, new(""))
-	}
-	for i, c := range m.Calls {
-		sent := call{ID: t.callID(m, c.ID), Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: c.Name, Arguments: "{}"}}
-		if isObject(c.Args) {
-			sent.Function.Arguments = c.Args
+	for i := range m.Calls {
+		c := &m.Calls[i]
+		was := c.ID
+		if !own || was == "" || !t.wire.keepsID(was, t.sent[was]) {
+			sum := sha256.Sum256(fmt.Appendf(nil, "%d %s", t.count, was))
+			c.ID = base32.StdEncoding.EncodeToString(sum[:])[:idLength]
 		}
-		if own && isObject(string(c.Opaque)) {
-			sent.Extra = c.Opaque
-		} else if !own && i == 0 {
-			sent.Extra = json.RawMessage(t.dialect.signature)
+		t.sent[c.ID], t.ids = true, append(t.ids, sentID{was, c.ID})
+		c.Name = wellFormed(c.Name)
+		if c.Args = strings.ToValidUTF8(c.Args, "\uFFFD"); !isObject(c.Args) {
+			c.Args = "{}"
 		}
-		out.Calls = append(out.Calls, sent)
+		if !own || !isObject(string(c.Opaque)) {
+			c.Opaque = nil
+		}
 	}
-	return out.encode()
+	return m
 }
 
-// callID leaves a model its own ids, in which some read meaning. Another model's become ones that fit every provider
-// and differ from turn to turn.
-func (t *transcript) callID(by agent.Message, id string) string {
-	if by.Model == t.model && id != "" {
-		return id
+// wellFormed fits a name to the pattern that providers demand. A model may have called a tool that does not exist.
+func wellFormed(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, name)
+	return name[:min(len(name), 64)]
+}
+
+// images counts those that are sent, and the bytes that they take.
+func (t *transcript) images(history []agent.Message) (count, size int) {
+	for i := t.imagesFrom; i < len(history); i++ {
+		for _, image := range history[i].Images {
+			count, size = count+1, size+base64.StdEncoding.EncodedLen(len(image.Data))
+		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s", t.turn, id))
-	return base32.StdEncoding.EncodeToString(sum[:])[:idLength]
+	return count, size
 }
 
-// A message is go-openai's ChatCompletionMessage with the fields that it lacks.
-type message struct {
-	Role    string `json:"role"`
-	Content string `json:"content,omitempty"`
-	Calls   []call `json:"tool_calls,omitempty"`
-	CallID  string `json:"tool_call_id,omitempty"`
-	reasoning
-}
-
-type call struct {
-	ID       string              `json:"id"`
-	Type     openai.ToolType     `json:"type"`
-	Function openai.FunctionCall `json:"function"`
-	Extra    json.RawMessage     `json:"extra_content,omitempty"`
-}
-
-func plain(role, text string) []byte { return message{Role: role, Content: orBlank(text)}.encode() }
-
-func (m message) encode() []byte {
-	b, err := fastjson.MarshalWithOption(&m, fastjson.DisableHTMLEscape())
-	if err != nil {
-		panic(err) // a message holds only strings and JSON that was checked
+// appendTo adds the transcript to a request. One cache mark ends it. Another is where the last request had its own,
+// which a server would not look far enough back to find after many calls at once.
+func (t *transcript) appendTo(request [][]byte) [][]byte {
+	from := 0
+	for _, end := range t.heard {
+		if end > 0 && t.wire.marks() {
+			request = append(append(request, t.parts[from:end-1]...), unmarked(t.parts[end-1]), []byte(cacheMark))
+			from = end
+		}
 	}
-	return append(append(make([]byte, 0, len(b)+1), ','), b...)
+	return append(request, t.parts[from:]...)
 }
+
+// joined makes one message of several.
+func joined(messages []agent.Message) agent.Message {
+	all := messages[0]
+	for _, m := range messages[1:] {
+		all.Text, all.Images = all.Text+"\n\n"+m.Text, slices.Concat(all.Images, m.Images)
+	}
+	return all
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func orBlank(text string) string {
-	if strings.TrimSpace(text) == "" {
+	if isBlank(text) {
 		return blank
 	}
 	return text
 }
-
-func isObject(s string) bool { return opensObject(s) && json.Valid([]byte(s)) }
-
-func opensObject(s string) bool { return strings.HasPrefix(strings.TrimSpace(s), "{") }

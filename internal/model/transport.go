@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/aetheel/aetheel/config"
 )
 
 // newTransport is used with no http.Client around it, so no redirect is ever followed.
@@ -65,16 +67,36 @@ type body struct{ net.Buffers }
 
 func (*body) Close() error { return nil }
 
+// authorize gives r the model's key or, failing that, its URL's credentials.
+func authorize(r *http.Request, m config.Model, d *config.Dialect, key string) {
+	native := m.API == config.MessagesAPI
+	if native {
+		r.Header.Set("Anthropic-Version", anthropicVersion)
+	}
+	if key == "" {
+		if user := r.URL.User; user != nil {
+			password, _ := user.Password()
+			r.SetBasicAuth(user.Username(), password)
+		}
+		return
+	}
+	if native { // other servers of this API differ in which of the two headers they read
+		r.Header.Set("X-Api-Key", key)
+	}
+	if !native || !d.NoBearer {
+		r.Header.Set("Authorization", "Bearer "+key)
+	}
+	if d.KeyHeader != "" {
+		r.Header.Set(d.KeyHeader, key)
+	}
+}
+
 // send posts r with parts as its body. A kept connection may have been closed from the other end, as llama.cpp does
 // after every stream. That says nothing of the model, so a request that gets no response on one is sent once more.
 func send(transport *http.Transport, r *http.Request, parts [][]byte) (*http.Response, error) {
-	if user := r.URL.User; user != nil && r.Header.Get("Authorization") == "" {
-		password, _ := user.Password()
-		r.SetBasicAuth(user.Username(), password)
-	}
-	var kept bool
+	var reused bool
 	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
-		GotConn: func(c httptrace.GotConnInfo) { kept = c.Reused },
+		GotConn: func(c httptrace.GotConnInfo) { reused = c.Reused },
 	})
 	r.ContentLength = int64(size(parts))
 	r.GetBody = func() (io.ReadCloser, error) { return &body{slices.Clone(parts)}, nil }
@@ -82,7 +104,7 @@ func send(transport *http.Transport, r *http.Request, parts [][]byte) (*http.Res
 		try := r.WithContext(ctx)
 		try.Body, _ = r.GetBody()
 		response, err := transport.RoundTrip(try)
-		if err == nil || !kept || !first {
+		if err == nil || !reused || !first {
 			return response, err
 		}
 	}

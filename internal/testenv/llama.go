@@ -1,14 +1,10 @@
 package testenv
 
 import (
-	"bufio"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 )
 
 // What the model behind [Llama] does, whatever the prompt and the sampling.
@@ -32,23 +28,5 @@ func Llama(t testing.TB) (baseURL string) {
 	server := exec.CommandContext(t.Context(), program, "-m", model, "--jinja", "--host", "127.0.0.1", "--port", "0",
 		"--offline", "--no-ui", "-c", "0", "-np", "1", "-t", "1", "-a", "tiny")
 	server.Env = []string{"HOME=" + dir}
-	output, err := server.StderrPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = server.Wait() })
-	defer time.AfterFunc(time.Minute, func() { _ = server.Process.Kill() }).Stop()
-
-	var log strings.Builder
-	for lines := bufio.NewScanner(io.TeeReader(output, &log)); lines.Scan(); {
-		if _, address, ready := strings.Cut(lines.Text(), "server is listening on "); ready {
-			go func() { _, _ = io.Copy(io.Discard, output) }()
-			return strings.TrimSpace(address) + "/v1"
-		}
-	}
-	t.Fatalf("llama-server did not start:\n%s", log.String())
-	return ""
+	return serve(t, server, "server is listening on ") + "/v1"
 }
