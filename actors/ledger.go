@@ -30,6 +30,7 @@ type ledger struct {
 
 	led     led
 	source  string // the conversation that this one branched from
+	notice  notice // the last one
 	granted []string
 	prompts int
 	places  map[Role]Place
@@ -113,6 +114,10 @@ func (l *ledger) apply(e entry) {
 		t.routed = Routed{}
 	case branched:
 		l.source = event.Source
+	case Message:
+		if t.isLead() {
+			l.notice = notice(event.Text)
+		}
 	case Answered:
 		l.granted = slices.Concat(l.granted, event.Granted)
 	}

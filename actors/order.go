@@ -22,6 +22,7 @@ type order struct {
 	Answer     *answer     `json:",omitempty"`
 	Tell       *telling    `json:",omitempty"`
 	Homecoming *homecoming `json:",omitempty"`
+	Notice     notice      `json:",omitempty"`
 	CarryOn    bool        `json:",omitempty"`
 	Peek       bool        `json:",omitempty"`
 }
@@ -54,6 +55,8 @@ func (r *Runtime) obey(ctx context.Context, record persistence.Conversation, o o
 		err = r.with(ctx, record, o.Tell.give)
 	case o.Homecoming != nil:
 		out.Ticket, err = r.welcome(ctx, record, *o.Homecoming)
+	case o.Notice != "":
+		err = r.with(ctx, record, o.Notice.give)
 	case o.CarryOn:
 		err = r.with(ctx, record, (*conversation).carryOn)
 	case o.Peek:

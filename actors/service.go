@@ -15,6 +15,7 @@ const (
 	standby = 250 * time.Millisecond
 	// A service that keeps failing waits twice as long each time, up to maxServiceDelay.
 	maxServiceDelay = time.Minute
+	servicePrefix   = "service-"
 )
 
 // Supervise keeps a service running, on exactly one of the servers that share the store and supervise that name. Its
@@ -25,6 +26,9 @@ func (s *Server) Supervise(name string, run func(ctx context.Context) error) {
 	s.rt.workers.Add(1)
 	s.rt.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &service{server: s, name: name, run: run} }))
 }
+
+// Supervised reports whether any server on the store is running the service.
+func (r *Runtime) Supervised(name string) (bool, error) { return r.store.Locked(servicePrefix + name) }
 
 // A service is the actor that supervises one. Like an agent's supervisor, it runs none of the code that can fail.
 type service struct {
@@ -76,7 +80,7 @@ func (v *service) incarnation(self *actor.PID, delay time.Duration) {
 	for ; lock == nil; delay = standby {
 		select {
 		case <-time.After(delay):
-			lock, _ = v.server.rt.store.TryLock("service-" + v.name) // a store that is away is asked again
+			lock, _ = v.server.rt.store.TryLock(servicePrefix + v.name) // a store that is away is asked again
 		case <-ctx.Done():
 			return
 		}

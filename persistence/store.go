@@ -71,6 +71,12 @@ func (s *Store) Close() error {
 // TryLock takes a lock that all processes on the store respect, or returns nil if it is held. Numbers name conversations.
 func (s *Store) TryLock(name string) (Lock, error) { return s.driver.TryLock(name) }
 
+// Locked reports whether any process holds the lock.
+func (s *Store) Locked(name string) (bool, error) {
+	held, err := s.driver.Locked(name)
+	return len(held) > 0, err
+}
+
 // each calls row for every row of a query's result.
 func (s *Store) each(ctx context.Context, row func(*sql.Rows) error, query string, args ...any) error {
 	rows, err := s.db.QueryContext(ctx, query, args...)
