@@ -15,6 +15,8 @@ type Branch struct {
 	Source, Name string
 	// Model and Agent lead the branch. Left empty, they are the source's.
 	Model, Agent string
+	// Address is the chat that the branch's replies go to, if any.
+	Address string
 }
 
 // Branch copies a conversation as it stood after its lead's last reply. The copy has no tasks and has spent nothing.
@@ -33,7 +35,7 @@ func (r *Runtime) Branch(ctx context.Context, b Branch) error {
 	if r, err = r.In(source.Project, source.Group); err != nil {
 		return err
 	}
-	record, err := r.create(ctx, persistence.Conversation{Name: b.Name, Origin: "branch", Title: "branch of " + source.Name})
+	record, err := r.create(ctx, persistence.Conversation{Name: b.Name, Origin: "branch", Address: b.Address, Title: "branch of " + source.Name})
 	if err != nil {
 		return err
 	}

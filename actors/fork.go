@@ -44,6 +44,17 @@ func (c *conversation) forkOf(ctx context.Context, t *task) (fork Fork, err erro
 
 func (c *conversation) leadFork() string { return fmt.Sprintf("t%d-lead", c.log.ID) }
 
+// OwnsFork reports whether a fork comes from one of this group's conversations. Forks are kept by project, and
+// others may work in the same one.
+func (r *Runtime) OwnsFork(ctx context.Context, id string) bool {
+	var conversation int64
+	if _, err := fmt.Sscanf(id, "t%d-", &conversation); err != nil {
+		return false
+	}
+	record, err := r.store.Get(ctx, conversation)
+	return err == nil && record.Group == r.cfg.Group && r.sees(record)
+}
+
 // openFork opens the worker's fork, and tells a task that takes up another's changes which of them conflict.
 func (w *worker) openFork(ctx context.Context) error {
 	fork, err := w.c.forkOf(ctx, w.t)

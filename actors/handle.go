@@ -25,6 +25,9 @@ func (c *conversation) handles(ctx context.Context) func(string) (io.ReadCloser,
 		}
 		if rest, ok := strings.CutPrefix(name, forkPrefix); ok {
 			id, path, _ := strings.Cut(rest, "/")
+			if c.cfg.Walled() && !c.rt.OwnsFork(ctx, id) {
+				return nil, fmt.Errorf("there is no fork %s", id)
+			}
 			fork, err := c.equipment.Forks.Kept(c.log.Project, id)
 			if err != nil {
 				return nil, err

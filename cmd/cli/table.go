@@ -14,6 +14,7 @@ import (
 // addTable gives the terminal the commands that it shares with the chat.
 func (a *app) addTable(root *cobra.Command) {
 	groups := map[string]string{"team": "List, add and run specialists", "fork": "Look at and merge the changes that tasks have left"}
+	groups["group"] = "Say which chats may talk to the team"
 	parents := map[string]*cobra.Command{}
 	for _, c := range command.Table() {
 		group, _, nested := strings.Cut(c.Name, " ")
@@ -43,6 +44,9 @@ func (a *app) tableCommand(c command.Command) *cobra.Command {
 		} else {
 			cmd.Flags().String(f.Name, "", f.Usage)
 		}
+	}
+	if cmd.Flags().Lookup("project") != nil { // it hides the root's flag of that name, and with it -C
+		cmd.Flags().StringVarP(&a.project, "directory", "C", "", "the folder that paths are relative to")
 	}
 	if c.Starts {
 		a.workFlags(cmd)

@@ -89,7 +89,7 @@ const agentList = "AGENT,AGENT"
 
 // Table returns every command.
 func Table() []Command {
-	return slices.Concat(teamCommands(), taskCommands(), forkCommands(), usageCommands())
+	return slices.Concat(teamCommands(), taskCommands(), forkCommands(), usageCommands(), groupCommands())
 }
 
 // Usage is the command as it is typed.
@@ -101,6 +101,9 @@ func (c Command) takesRest() bool { return strings.Contains(c.Args, "...") }
 func (s *Session) May(c Command) bool {
 	return c.Reach == Members || !s.Guest && (c.Reach == Admins || !s.Config.Walled())
 }
+
+// Confined reports whether the session must be shown only its own group's work, and nothing of the owner's setup.
+func (s *Session) Confined() bool { return s.Guest || s.Config.Walled() }
 
 // Call checks the arguments and runs the command.
 func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[string]string) (Output, error) {

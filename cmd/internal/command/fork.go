@@ -2,8 +2,8 @@ package command
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,24 +13,28 @@ import (
 
 func forkCommands() []Command {
 	return []Command{
-		{Name: "fork list", Summary: "List the forks that hold unmerged changes", Reports: true, Run: listForks},
-		{Name: "fork diff", Args: "ID", Summary: "Show a fork's changes", Run: func(ctx context.Context, c *Call) (Output, error) {
+		{Name: "fork list", Summary: "List the forks that hold unmerged changes", Reports: true, Reach: Members, Run: listForks},
+		{Name: "fork diff", Args: "ID", Summary: "Show a fork's changes", Reach: Members, Run: ownFork(func(ctx context.Context, c *Call) (Output, error) {
 			diff, err := c.Runtime.Forks.Diff(ctx, c.Config.Project, c.Args[0])
 			return Output{Text: strings.TrimSuffix(diff, "\n")}, err
-		}},
-		{Name: "fork merge", Args: "ID", Summary: "Merge a kept fork into the project", Run: mergeFork},
-		{Name: "fork drop", Args: "ID", Summary: "Discard a kept fork", Run: func(_ context.Context, c *Call) (Output, error) {
+		})},
+		{Name: "fork merge", Args: "ID", Summary: "Merge a kept fork into the project", Reach: Admins, Run: ownFork(mergeFork)},
+		{Name: "fork drop", Args: "ID", Summary: "Discard a kept fork", Reach: Admins, Run: ownFork(func(_ context.Context, c *Call) (Output, error) {
 			return says("Dropped %s.", c.Args[0]), c.Runtime.Forks.Drop(c.Config.Project, c.Args[0])
-		}},
-		{Name: "undo", Summary: "Take back what the last request changed in this project", Run: func(ctx context.Context, c *Call) (Output, error) {
+		})},
+		{Name: "undo", Summary: "Take back what the last request changed in this project", Reach: Admins, Run: func(ctx context.Context, c *Call) (Output, error) {
+			if c.Config.Walled() && !c.inOwnFolder() {
+				return Output{}, actors.Misuse("others may work in this project too, so only its owner can undo there")
+			}
 			undone, err := c.Runtime.Forks.Undo(ctx, c.Config.Project)
 			return applied("Restored", undone, err)
 		}},
 	}
 }
 
-func listForks(_ context.Context, c *Call) (Output, error) {
+func listForks(ctx context.Context, c *Call) (Output, error) {
 	forks, err := c.Runtime.Forks.List(c.Config.Project)
+	forks = slices.DeleteFunc(forks, func(f actors.ForkInfo) bool { return !c.seesFork(ctx, f.ID) })
 	var rows [][]string
 	for _, f := range forks {
 		rows = append(rows, []string{f.ID, f.Agent, f.Status, show.Gist(strings.Join(f.Files, ", "), 70)})
@@ -55,13 +59,18 @@ func mergeFork(ctx context.Context, c *Call) (Output, error) {
 	return applied("Merged", merge, err)
 }
 
+// A Conflict is the error of a merge that changed nothing. It names only files in the project.
+type Conflict string
+
+func (c Conflict) Error() string { return string(c) }
+
 func applied(verb string, merge actors.Merge, err error) (Output, error) {
 	if err == nil && len(merge.Conflicts) > 0 {
 		lines := []string{"nothing was changed, because of a conflict in:"}
 		for _, conflict := range merge.Conflicts {
 			lines = append(lines, conflict.Path+": "+conflict.Reason)
 		}
-		err = errors.New(strings.Join(lines, "\n  "))
+		err = Conflict(strings.Join(lines, "\n  "))
 	}
 	lines := append([]string{fmt.Sprintf("%s %s.", verb, show.Count(len(merge.Files), "file"))}, merge.Files...)
 	if len(merge.LeftOut) > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
@@ -12,17 +13,17 @@ import (
 
 func taskCommands() []Command {
 	return []Command{
-		{Name: "tasks", Args: "[ID]", Summary: "Show a conversation's tasks, or one task in full", Reports: true, Run: listTasks},
-		{Name: "cancel", Args: "[ID]", Summary: "Cancel a task, or all of a conversation's work", Run: cancel},
+		{Name: "tasks", Args: "[ID]", Summary: "Show a conversation's tasks, or one task in full", Reports: true, Reach: Members, Run: listTasks},
+		{Name: "cancel", Args: "[ID]", Summary: "Cancel a task, or all of a conversation's work", Reach: Members, Run: cancel},
 		{
-			Name: "conversations", Summary: "List this project's conversations", Reports: true, Run: listConversations,
+			Name: "conversations", Summary: "List this project's conversations", Reports: true, Reach: Members, Run: listConversations,
 			Flags: []Flag{{Name: "all", Usage: "those of every project", Switch: true}},
 		},
-		{Name: "branch", Args: "NAME", Summary: "Copy a conversation, to go on with another model or agent", Run: branch, Flags: []Flag{
+		{Name: "branch", Args: "NAME", Summary: "Copy a conversation, to go on with another model or agent", Reach: Admins, Run: branch, Flags: []Flag{
 			{Name: "model", Usage: "the model that leads the branch"},
 			{Name: "agent", Usage: "the agent that leads the branch"},
 		}},
-		{Name: "branch merge", Args: "NAME", Summary: "Add a summary of a branch to its source", Starts: true, Run: func(ctx context.Context, c *Call) (Output, error) {
+		{Name: "branch merge", Args: "NAME", Summary: "Add a summary of a branch to its source", Starts: true, Reach: Admins, Run: func(ctx context.Context, c *Call) (Output, error) {
 			ticket, err := c.Runtime.MergeBranch(ctx, c.Args[0])
 			return Output{Ticket: &ticket}, err
 		}},
@@ -31,7 +32,7 @@ func taskCommands() []Command {
 
 func listTasks(ctx context.Context, c *Call) (Output, error) {
 	id := cmp.Or(c.Args[0], c.Conversation)
-	s, err := c.Runtime.Inspect(ctx, id)
+	s, err := c.inspect(ctx, id)
 	if err != nil {
 		return Output{}, err
 	}
@@ -55,7 +56,13 @@ func listTasks(ctx context.Context, c *Call) (Output, error) {
 }
 
 func cancel(ctx context.Context, c *Call) (Output, error) {
-	cancelled, err := c.Runtime.Cancel(ctx, cmp.Or(c.Args[0], c.Conversation))
+	id := cmp.Or(c.Args[0], c.Conversation)
+	if c.Confined() {
+		if _, err := c.inspect(ctx, id); err != nil {
+			return Output{}, err
+		}
+	}
+	cancelled, err := c.Runtime.Cancel(ctx, id)
 	if cancelled == "" {
 		return says("There is nothing to cancel."), err
 	}
@@ -64,19 +71,24 @@ func cancel(ctx context.Context, c *Call) (Output, error) {
 
 func listConversations(ctx context.Context, c *Call) (Output, error) {
 	conversations, err := c.Runtime.Conversations(ctx, c.has("all"))
+	conversations = slices.DeleteFunc(conversations, c.hidden)
 	heading := []string{"CONVERSATION", "STATE", "UPDATED", "BEGAN WITH"}
 	if c.has("all") {
 		heading = append(heading, "PROJECT")
 	}
 	var rows [][]string
 	for _, v := range conversations {
-		rows = append(rows, []string{v.Name, v.State, v.Updated.Format("2006-01-02 15:04"), show.Gist(v.Title, 50), v.Project}[:len(heading)])
+		state := v.State
+		if v.Undelivered {
+			state += ", undelivered"
+		}
+		rows = append(rows, []string{v.Name, state, v.Updated.Format("2006-01-02 15:04"), show.Gist(v.Title, 50), v.Project}[:len(heading)])
 	}
 	return Output{Report: conversations, Text: c.columns("There is no conversation here yet.", heading, rows)}, err
 }
 
 func branch(ctx context.Context, c *Call) (Output, error) {
 	name := c.Args[0]
-	err := c.Runtime.Branch(ctx, actors.Branch{Source: c.Conversation, Name: name, Model: c.Flags["model"], Agent: c.Flags["agent"]})
+	err := c.Runtime.Branch(ctx, actors.Branch{Source: c.Conversation, Name: name, Model: c.Flags["model"], Agent: c.Flags["agent"], Address: c.Address})
 	return says("Made the branch %[1]s. Talk to it with: aetheel chat -c %[1]s. Bring it back with: branch merge %[1]s", name), err
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/aetheel/aetheel/actors/team"
 	"github.com/aetheel/aetheel/cmd/internal/show"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 func teamCommands() []Command {
 	return []Command{
-		{Name: "team list", Args: "[WORDS...]", Summary: "List the agents, or those that match", Reports: true, Run: listTeam},
-		{Name: "team status", Summary: "Show what each agent is working on", Reports: true, Run: teamStatus},
+		{Name: "team list", Args: "[WORDS...]", Summary: "List the agents, or those that match", Reports: true, Reach: Members, Run: listTeam},
+		{Name: "team status", Summary: "Show what each agent is working on", Reports: true, Reach: Members, Run: teamStatus},
 		{Name: "team create", Args: "NAME", Summary: "Add a specialist; with no flags, it asks", Run: createAgent, Flags: []Flag{
 			{Name: "description", Usage: "what the agent is for; the lead chooses by this"},
 			{Name: "prompt", Usage: "its instructions"},
@@ -34,14 +35,14 @@ func teamCommands() []Command {
 			return says("Restored %s.", c.Args[0]), usage(c.Config.RestoreAgent(c.Args[0]))
 		}},
 		{
-			Name: "team run", Args: "PATTERN " + agentList + " TASK...", Starts: true,
+			Name: "team run", Args: "PATTERN " + agentList + " TASK...", Starts: true, Reach: Members,
 			Summary: "Give a task to a team: sequential, parallel, supervisory or collaborative",
 			Run: func(ctx context.Context, c *Call) (Output, error) {
 				plan := team.Plan{Pattern: team.Pattern(strings.ToLower(c.Args[0])), Agents: commaList(c.Args[1])}
 				return c.send(ctx, actors.Prompt{Team: &plan, Text: c.Args[2]})
 			},
 		},
-		{Name: "delegate", Args: "AGENT TASK...", Summary: "Give a task straight to one agent", Starts: true, Run: func(ctx context.Context, c *Call) (Output, error) {
+		{Name: "delegate", Args: "AGENT TASK...", Summary: "Give a task straight to one agent", Starts: true, Reach: Members, Run: func(ctx context.Context, c *Call) (Output, error) {
 			return c.send(ctx, actors.Prompt{Agent: cmp.Or(c.Args[0], config.General), Text: c.Args[1]})
 		}},
 	}
@@ -82,7 +83,9 @@ type agentInfo struct {
 func listTeam(_ context.Context, c *Call) (Output, error) {
 	library, out := c.Config.Library(), Output{}
 	for _, problem := range library.Problems {
-		out.Warnings = append(out.Warnings, "skipped "+problem.Error())
+		if !c.Confined() {
+			out.Warnings = append(out.Warnings, "skipped "+problem.Error())
+		}
 	}
 	agents, rows := []agentInfo{}, [][]string{}
 	for _, d := range library.Search(c.Args[0]) {
@@ -96,6 +99,11 @@ func listTeam(_ context.Context, c *Call) (Output, error) {
 			}
 			if !slices.Contains(out.Warnings, warning) {
 				out.Warnings = append(out.Warnings, warning)
+			}
+		}
+		if c.Confined() { // paths and problems tell of the owner's machine
+			if out.Warnings, info.Source = nil, ""; err != nil {
+				info.Problem = "it is not set up"
 			}
 		}
 		tools := "all"
@@ -118,8 +126,8 @@ func teamStatus(ctx context.Context, c *Call) (Output, error) {
 		actors.TaskInfo
 	}
 	working, rows := []assignment{}, [][]string{}
-	for _, conversation := range conversations {
-		snapshot, err := c.Runtime.Inspect(ctx, conversation.Name)
+	for _, conversation := range slices.DeleteFunc(conversations, c.hidden) {
+		snapshot, err := c.inspect(ctx, conversation.Name)
 		if err != nil {
 			return Output{}, err
 		}
@@ -130,7 +138,12 @@ func teamStatus(ctx context.Context, c *Call) (Output, error) {
 			}
 		}
 	}
-	return Output{Report: working, Text: c.columns("No agent is working in this project.", []string{"AGENT", "STATE", "TASK", "CONVERSATION", "WORKING ON"}, rows)}, nil
+	out := Output{Report: working, Text: c.columns("No agent is working in this project.", []string{"AGENT", "STATE", "TASK", "CONVERSATION", "WORKING ON"}, rows)}
+	waiting, err := c.Runtime.Select(ctx, persistence.Selection{Undelivered: true})
+	for _, conversation := range slices.DeleteFunc(waiting, c.hidden) {
+		out.Text += "\nUndelivered: " + conversation.Name + " has more to send to its chat."
+	}
+	return out, err
 }
 
 func createAgent(ctx context.Context, c *Call) (Output, error) {

@@ -2,10 +2,11 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type Group struct {
 	Project string `json:"project,omitempty"`
 	// Chats are written "service:id".
 	Chats []string `json:"chats"`
+	// Moved gives the present id of each chat that its service has renumbered. It keeps its first in all addresses.
+	Moved map[string]string `json:"moved,omitempty"`
 	// ID tells it from an earlier group of the same name, whose conversations and schedules are not its own.
 	ID string `json:"id"`
 }
@@ -61,7 +64,36 @@ func Find(ctx context.Context, rt *aetheel.Runtime, name string) (Group, error) 
 
 // OfChat returns the group that a chat belongs to, and false for a chat that is not listed.
 func OfChat(ctx context.Context, rt *aetheel.Runtime, chat string) (Group, bool, error) {
-	return first(ctx, rt, func(g Group) bool { return slices.Contains(g.Chats, chat) })
+	return first(ctx, rt, func(g Group) bool { return slices.Contains(g.Chats, g.First(chat)) })
+}
+
+// First returns the id under which a chat was listed.
+func (g Group) First(chat string) string {
+	for first, now := range g.Moved {
+		if now == chat {
+			return first
+		}
+	}
+	return chat
+}
+
+// Now returns the id that a listed chat has at present.
+func (g Group) Now(chat string) string { return cmp.Or(g.Moved[chat], chat) }
+
+// Move records that a chat has a new id, and reports whether that is news. An id that is already listed stays as it is.
+func Move(ctx context.Context, rt *aetheel.Runtime, from, to string) (bool, error) {
+	g, listed, err := OfChat(ctx, rt, from)
+	if !listed {
+		return false, err
+	}
+	if _, taken, err := OfChat(ctx, rt, to); taken || err != nil {
+		return false, err
+	}
+	if g.Moved == nil {
+		g.Moved = map[string]string{}
+	}
+	g.Moved[g.First(from)] = to
+	return shelf(rt).Replace(g.Name, g)
 }
 
 // Add puts a chat in a group, and makes the group if it is new. An empty project leaves the group's as it is.
@@ -74,7 +106,7 @@ func Add(ctx context.Context, rt *aetheel.Runtime, name, chat, project string) (
 		return Group{}, actors.Misuse("%.40q is not a chat: write telegram:ID or discord:ID, as the server's log shows it", chat)
 	}
 	if other, taken, err := OfChat(ctx, rt, chat); err != nil || taken && other.Name != name {
-		return Group{}, errors.Join(err, actors.Misuse("%s belongs to the group %s", chat, other.Name))
+		return Group{}, cmp.Or(err, actors.Misuse("%s belongs to the group %s", chat, other.Name))
 	}
 	g, found, err := first(ctx, rt, func(g Group) bool { return g.Name == name })
 	if err != nil {
@@ -83,7 +115,7 @@ func Add(ctx context.Context, rt *aetheel.Runtime, name, chat, project string) (
 	if !found {
 		g = Group{Name: name, ID: newID()}
 	}
-	if !slices.Contains(g.Chats, chat) {
+	if !slices.Contains(g.Chats, g.First(chat)) {
 		g.Chats = append(g.Chats, chat)
 	}
 	view, err := rt.In(project, name)
@@ -93,10 +125,19 @@ func Add(ctx context.Context, rt *aetheel.Runtime, name, chat, project string) (
 	if err := view.Config().CheckProject(); err != nil {
 		return g, &actors.UsageError{Err: err}
 	}
+	if view.Config().Walled() && project != "" && inHome(view.Config()) {
+		return g, actors.Misuse("%s is in Aetheel's home, which a group must not see: choose another project", project)
+	}
 	if project != "" && view.Config().Project != g.Project { // a conversation keeps its project, so the chats need new ones
 		g.Project, g.ID = view.Config().Project, newID()
 	}
 	return g, shelf(rt).Put(name, g)
+}
+
+func inHome(cfg *config.Config) bool {
+	home, _ := filepath.EvalSymlinks(cfg.Home)
+	rel, err := filepath.Rel(home, cfg.Project)
+	return err == nil && filepath.IsLocal(rel) && filepath.Join(cfg.Home, rel) != cfg.GroupDir(cfg.Group)
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:4]) }
