@@ -117,7 +117,7 @@ func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts
 	h := &hub{
 		models: providers{p.Models, p.Providers}, engines: map[string]Engine{}, user: p.User, equip: p.Equip, store: store, log: log,
 		node:      fmt.Sprintf("%.12s-%s", host, token()),
-		system:    newSystem(log),
+		system:    NewSystem(log),
 		guard:     supervision.NewGuard(cfg.Supervision.Breaker, log),
 		thrift:    make(chan struct{}, 1),
 		residents: map[int64]*resident{}, named: map[string]int64{}, watchers: map[string][]*watcher{},

@@ -27,7 +27,8 @@ var ErrUnfit = errors.New("is not part of this program")
 
 // Movable reports whether an order failed for a reason that another node need not have.
 func Movable(err error) bool {
-	return errors.Is(err, ErrClosed) || errors.Is(err, ErrUnfit) || errors.Is(err, persistence.ErrSuperseded)
+	return errors.Is(err, ErrClosed) || errors.Is(err, ErrUnfit) || errors.Is(err, persistence.ErrSuperseded) ||
+		errors.Is(err, persistence.ErrUnavailable)
 }
 
 // A Server is a runtime that stays up. It carries on unasked with the work that any server has left unfinished, and

@@ -9,7 +9,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-func newSystem(log hclog.Logger) *actor.ActorSystem {
+// NewSystem returns an actor system that logs to log, and never quotes a message there.
+func NewSystem(log hclog.Logger) *actor.ActorSystem {
 	return actor.NewActorSystem(
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(actorLog{log.Named("actor")}) }),
 		// A hint may reach an actor that has just stopped. Proto.Actor then keeps a goroutine for this long.

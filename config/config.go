@@ -196,6 +196,7 @@ func Default() *Config {
 		Tools:       Tools{ApprovalTimeout: 600},
 		Sandbox:     Sandbox{Kind: "auto"},
 		Log:         Log{Level: "info", File: "aetheel.log"},
+		Store:       Store{PasswordEnv: "AETHEEL_STORE_PASSWORD"},
 		Server:      Server{Listen: "127.0.0.1:7420", TokenEnv: "AETHEEL_TOKEN", RequestsPerMinute: 600, Drain: 20},
 		Channels:    Channels{Telegram: Channel{RequireMention: true}, Discord: Channel{RequireMention: true}},
 	}

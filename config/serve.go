@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/BurntSushi/toml"
 )
@@ -13,6 +14,8 @@ import (
 type Store struct {
 	// URL is a PostgreSQL database. Empty means SQLite, in the home.
 	URL string `toml:"url"`
+	// PasswordEnv names the variable with the database's password, for a URL that has none.
+	PasswordEnv string `toml:"password_env"`
 }
 
 // Server is the [server] section.
@@ -97,6 +100,10 @@ func (c *Config) validateServing(p *problems) {
 	for _, origin := range c.Server.Origins {
 		p.address("server.origins", origin)
 	}
+	p.need(c.Store.URL == "" || strings.HasPrefix(c.Store.URL, "postgres://") || strings.HasPrefix(c.Store.URL, "postgresql://"),
+		"store.url", `must begin with "postgres://", or be empty for SQLite`)
+	p.variable("store.password_env", c.Store.PasswordEnv)
+	p.need(c.Cluster.Listen == "" || c.Store.URL != "", "cluster", "needs a PostgreSQL database that its nodes share: set store.url")
 	p.hostPort("cluster.listen", c.Cluster.Listen)
 	p.hostPort("cluster.advertise", c.Cluster.Advertise)
 	c.Channels.Telegram.validate(p, "channels.telegram.")

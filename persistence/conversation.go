@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -38,10 +39,11 @@ func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error
 			ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, c.Group, c.Address, time.Now().UnixMicro())
 		return err
 	})
-	if err != nil {
-		return Conversation{}, err
+	found, missing := s.Find(ctx, c.Name) // it may be there, though the answer to the commit was lost
+	if missing != nil {
+		return found, cmp.Or(err, missing)
 	}
-	return s.Find(ctx, c.Name)
+	return found, nil
 }
 
 // A Selection picks the conversations that match all that it sets.
@@ -125,6 +127,9 @@ func (s *Store) Claim(ctx context.Context, id int64) (*Log, error) {
 		}
 	}
 	err := s.write(func(tx *sql.Tx) error {
+		if log.Check() != nil { // a process that was paused just now must not fence its successor
+			return nil
+		}
 		// Old letters must not act on later work, and the last owner's calls are over.
 		for _, query := range []string{`DELETE FROM inbox WHERE conversation = ? AND reply IS NULL`, `DELETE FROM holds WHERE conversation = ?`} {
 			if _, err := tx.Exec(query, id); err != nil {
@@ -133,7 +138,7 @@ func (s *Store) Claim(ctx context.Context, id int64) (*Log, error) {
 		}
 		return tx.QueryRow(`UPDATE conversations SET epoch = epoch + 1 WHERE id = ? RETURNING epoch`, id).Scan(&log.epoch)
 	})
-	if err == nil {
+	if err = cmp.Or(err, log.Check()); err == nil {
 		log.Conversation, err = s.Get(ctx, id)
 	}
 	if err != nil {

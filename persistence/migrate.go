@@ -2,7 +2,6 @@ package persistence
 
 import (
 	"context"
-	"database/sql"
 	"embed"
 	"fmt"
 )
@@ -12,22 +11,25 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func migrate(ctx context.Context, db *sql.DB) error {
+func (s *Store) migrate(ctx context.Context) error {
 	steps, err := migrations.ReadDir("migrations")
 	if err != nil {
 		return err
 	}
 	const versionQuery = `SELECT COALESCE(MAX(version), 0) FROM migrations`
 	var version int
-	if db.QueryRowContext(ctx, versionQuery).Scan(&version) == nil && version == len(steps) {
+	if s.db.QueryRowContext(ctx, versionQuery).Scan(&version) == nil && version == len(steps) {
 		return nil // the usual case, which need not wait for other writers
 	}
 
-	tx, err := db.BeginTx(ctx, nil)
+	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
+	if err := s.serialize(tx, "migrations"); err != nil {
+		return err
+	}
 	if _, err := tx.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)`); err != nil {
 		return err
 	}
@@ -41,6 +43,9 @@ func migrate(ctx context.Context, db *sql.DB) error {
 		script, err := migrations.ReadFile("migrations/" + step.Name())
 		if err != nil {
 			return err
+		}
+		if remote, ok := s.driver.(Remote); ok {
+			script = []byte(remote.Migration(version+i+1, string(script)))
 		}
 		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s\nINSERT INTO migrations VALUES (%d);", script, version+i+1)); err != nil {
 			return fmt.Errorf("migration %s: %w", step.Name(), err)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 )
 
 // A Driver is a database, and the locks that say who owns what in it.
@@ -18,6 +19,18 @@ type Driver interface {
 	TryLock(name string) (Lock, error)
 	// Locked returns those of the names whose locks are held.
 	Locked(names ...string) ([]string, error)
+}
+
+// A Remote driver is a database server, where the transactions of several processes run side by side. It takes the
+// same queries as SQLite, and may hold a statement back until its result is asked for.
+type Remote interface {
+	Driver
+	// Migration turns the script that leads to a version into this database's own.
+	Migration(version int, script string) string
+	// Serialize makes the rest of a transaction wait for all others that have named the same topic.
+	Serialize(tx *sql.Tx, topic string) error
+	// Close gives up every lock, and closes DB.
+	Close() error
 }
 
 // A Lock is held until it is released or, in a cluster, until its node has failed to show that it lives.
@@ -36,6 +49,12 @@ var (
 	ErrBusy = errors.New("it is running in another process")
 	// ErrSuperseded means that the conversation has had another owner since this one claimed it.
 	ErrSuperseded = errors.New("another process has taken the conversation over")
+	// ErrUnavailable means that the database could not be reached. A change may have been made all the same.
+	ErrUnavailable = errors.New("the store is not answering")
+	// ErrInterrupted means that a transaction was undone through no fault of its own, and can be tried again.
+	ErrInterrupted = fmt.Errorf("%w just now", ErrUnavailable)
+	// ErrRefused means that the database undid a transaction because of something in it.
+	ErrRefused = errors.New("the store refused")
 )
 
 // A Store holds the journals. It is safe for concurrent use, by several processes too.
@@ -52,12 +71,12 @@ type Store struct {
 // Open brings the database up to date and starts the writer. The Store closes the database, on failure too.
 func Open(ctx context.Context, driver Driver) (*Store, error) {
 	s := &Store{db: driver.DB(), driver: driver}
-	err := migrate(ctx, s.db)
+	err := persist(func() error { return s.migrate(ctx) })
 	if err == nil {
 		s.writer, err = startWriter(ctx, s)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.db.Close())
+		return nil, errors.Join(err, s.closeDriver())
 	}
 	return s, nil
 }
@@ -65,7 +84,34 @@ func Open(ctx context.Context, driver Driver) (*Store, error) {
 // Close commits what has been appended, and closes the database.
 func (s *Store) Close() error {
 	s.writer.stop()
+	return s.closeDriver()
+}
+
+func (s *Store) closeDriver() error {
+	if remote, ok := s.driver.(Remote); ok {
+		return remote.Close()
+	}
 	return s.db.Close()
+}
+
+// Driver returns what the store was opened on.
+func (s *Store) Driver() Driver { return s.driver }
+
+// serialize is [Remote.Serialize]. A local database runs one transaction at a time anyway.
+func (s *Store) serialize(tx *sql.Tx, topic string) error {
+	if remote, ok := s.driver.(Remote); ok {
+		return remote.Serialize(tx, topic)
+	}
+	return nil
+}
+
+// persist runs a transaction, and a few times more if it is interrupted.
+func persist(transaction func() error) error {
+	err := transaction()
+	for tries := 1; tries < 8 && errors.Is(err, ErrInterrupted); tries++ {
+		err = transaction()
+	}
+	return err
 }
 
 // TryLock takes a lock that all processes on the store respect, or returns nil if it is held. Numbers name conversations.

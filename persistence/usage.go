@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -35,6 +36,10 @@ func (u Usage) addTo(sums []Usage) []Usage {
 	return append(sums, u)
 }
 
+func (u Usage) compare(v Usage) int {
+	return cmp.Or(cmp.Compare(u.Day, v.Day), cmp.Compare(u.Model, v.Model), cmp.Compare(u.Agent, v.Agent))
+}
+
 func (u Usage) settle(tx *sql.Tx) (err error) {
 	if u.Hold != "" {
 		_, err = tx.Exec(`DELETE FROM holds WHERE id = ?`, u.Hold)
@@ -44,9 +49,7 @@ func (u Usage) settle(tx *sql.Tx) (err error) {
 
 // Spend records usage that goes with no event. With no Calls, it only frees its Hold.
 func (s *Store) Spend(usage ...Usage) error {
-	done := make(chan error, 1)
-	s.writer.add(job{log: &Log{}, change: func(*sql.Tx) error { return nil }, batch: Batch{Usage: usage}, done: func(err error) { done <- err }})
-	return <-done
+	return s.await(job{change: func(*sql.Tx) error { return nil }, batch: Batch{Usage: usage}})
 }
 
 // Usage returns all that has been spent, the earliest day first.
@@ -65,7 +68,7 @@ type Balance struct {
 	Spent, Held float64
 }
 
-const balanceQuery = `SELECT (SELECT COALESCE(SUM(usd), 0) FROM usage WHERE day = ?), (SELECT COALESCE(SUM(usd), 0) FROM holds)`
+const balanceQuery = `SELECT (SELECT COALESCE(SUM(usd), 0) FROM usage WHERE day = ?) AS spent, (SELECT COALESCE(SUM(usd), 0) FROM holds) AS held`
 
 // Balance returns a day's, after freeing the holds of conversations whose owners have died.
 func (s *Store) Balance(ctx context.Context, day string) (b Balance, err error) {
@@ -98,15 +101,21 @@ func (s *Store) Balance(ctx context.Context, day string) (b Balance, err error) 
 }
 
 // Hold reserves dollars, and returns the hold's name. That is empty if they would take the day past limit.
-func (l *Log) Hold(day string, usd, limit float64) (hold string, err error) {
-	err = l.store.write(func(tx *sql.Tx) error {
-		var b Balance
-		if err := tx.QueryRow(balanceQuery, day).Scan(&b.Spent, &b.Held); err != nil || b.Spent+b.Held+usd > limit {
-			return err
+func (l *Log) Hold(day string, usd, limit float64) (string, error) {
+	hold := rand.Text()
+	var result sql.Result
+	err := l.store.await(job{late: true, change: func(tx *sql.Tx) (err error) {
+		if err = l.store.serialize(tx, "budget"); err == nil {
+			result, err = tx.Exec(`INSERT INTO holds SELECT ?, ?, ? FROM (`+balanceQuery+`) AS balance WHERE spent + held + ? <= ?`,
+				hold, l.ID, usd, day, usd, limit)
 		}
-		hold = rand.Text()
-		_, err := tx.Exec(`INSERT INTO holds VALUES (?, ?, ?)`, hold, l.ID, usd)
 		return err
-	})
-	return hold, err
+	}})
+	if err != nil {
+		return "", err
+	}
+	if added, err := result.RowsAffected(); added == 0 {
+		return "", err
+	}
+	return hold, nil
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -15,14 +17,19 @@ type job struct {
 	batch   Batch
 	records []Record
 	change  func(*sql.Tx) error
+	late    bool // the change comes last in its transaction, as it takes a lock that every process wants
 	done    func(error)
 }
 
 // write makes a change in the writer's next commit. Writers that took turns at the database's lock instead would
 // each pay for a flush, and sleep between tries.
-func (s *Store) write(change func(*sql.Tx) error) error {
+// The change may be run more than once, and only its last run counts.
+func (s *Store) write(change func(*sql.Tx) error) error { return s.await(job{change: change}) }
+
+func (s *Store) await(j job) error {
 	done := make(chan error, 1)
-	s.writer.add(job{log: &Log{}, change: change, done: func(err error) { done <- err }})
+	j.log, j.done = &Log{}, func(err error) { done <- err }
+	s.writer.add(j)
 	return <-done
 }
 
@@ -92,7 +99,7 @@ func (w *writer) stop() {
 
 func (w *writer) run() {
 	defer close(w.stopped)
-	defer w.conn.Close()
+	defer func() { w.conn.Close() }()
 	var jobs []job
 	for range w.wake {
 		w.mu.Lock()
@@ -101,31 +108,56 @@ func (w *writer) run() {
 		if len(jobs) == 0 {
 			continue
 		}
-		err := w.commit(jobs)
-		if err != nil {
-			err = fmt.Errorf("write the journal: %w", err)
-		}
-		for _, j := range jobs {
-			j.log.broken = cmp.Or(j.log.broken, err)
-			j.done(j.log.broken)
-		}
+		w.finish(jobs)
 		clear(jobs)
 	}
 }
 
+// finish commits jobs and reports on each. One that the database refuses fails alone.
+func (w *writer) finish(jobs []job) {
+	err := persist(func() error { return w.commit(jobs) })
+	if half := len(jobs) / 2; half > 0 && errors.Is(err, ErrRefused) {
+		w.finish(jobs[:half])
+		w.finish(jobs[half:])
+		return
+	}
+	if err != nil {
+		err = fmt.Errorf("write the journal: %w", err)
+	}
+	for _, j := range jobs {
+		j.log.broken = cmp.Or(j.log.broken, err)
+		j.done(j.log.broken)
+	}
+}
+
+// begin starts a transaction, on a new connection if the writer's has been lost.
+func (w *writer) begin() (*sql.Tx, error) {
+	ctx := context.Background()
+	if tx, err := w.conn.BeginTx(ctx, nil); !errors.Is(err, ErrUnavailable) && !errors.Is(err, sql.ErrConnDone) {
+		return tx, err
+	}
+	w.conn.Close()
+	conn, err := w.store.db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w.conn = conn
+	return conn.BeginTx(ctx, nil)
+}
+
 func (w *writer) commit(jobs []job) error {
 	for i := range jobs {
-		if j := &jobs[i]; j.change == nil && j.log.broken == nil {
+		if j := &jobs[i]; j.change == nil && j.records == nil && j.log.broken == nil {
 			j.records, j.log.broken = j.batch.Records()
 		}
 	}
-	tx, err := w.conn.BeginTx(context.Background(), nil)
+	tx, err := w.begin()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
 	for _, j := range jobs { // a claim goes first, so that it fences the appends beside it
-		if j.change != nil {
+		if j.change != nil && !j.late {
 			if err := j.change(tx); err != nil {
 				return err
 			}
@@ -152,9 +184,17 @@ func (w *writer) commit(jobs []job) error {
 			}
 		}
 	}
+	slices.SortFunc(usage, Usage.compare) // every process locks these rows in one order
 	for _, u := range usage {
 		if _, err := tx.Stmt(w.spend).Exec(u.Day, u.Model, u.Agent, u.Calls, u.Input, u.Output, u.USD, u.Cached); err != nil {
 			return err
+		}
+	}
+	for _, j := range jobs {
+		if j.late {
+			if err := j.change(tx); err != nil {
+				return err
+			}
 		}
 	}
 	if w.store.AroundCommit != nil {
@@ -183,13 +223,22 @@ func (w *writer) advance(tx *sql.Tx, jobs []job) error {
 			marks[j.log] = m
 		}
 	}
+	results := make(map[*Log]sql.Result, len(marks)) // read afterwards, so that the statements can travel together
 	for log, m := range marks {
+		if log.broken = log.Check(); log.broken != nil {
+			continue
+		}
 		result, err := tx.Stmt(w.fence).Exec(m.head, m.settled, m.due, time.Now().UnixMicro(), log.ID, log.epoch)
 		if err != nil {
 			return err
 		}
-		if changed, err := result.RowsAffected(); changed == 0 {
-			log.broken = cmp.Or(err, ErrSuperseded)
+		results[log] = result
+	}
+	for log, result := range results {
+		if changed, err := result.RowsAffected(); err != nil {
+			return err
+		} else if changed == 0 {
+			log.broken = ErrSuperseded
 		}
 	}
 	return nil
