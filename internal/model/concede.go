@@ -12,6 +12,7 @@ import (
 type features struct {
 	tools      bool
 	encryption bool // of reasoning, which OpenAI refuses of a model that has none
+	effort     bool // which Anthropic refuses of its older models
 }
 
 // concede leaves out of later requests what a failure may be about. It reports whether there was anything.
@@ -24,7 +25,9 @@ func (t *talk) concede(e *supervision.ModelError, history []agent.Message) bool 
 		return t.refuse(func(f *features) { f.tools = true })
 	case rejected && mentions(e.Message, "encrypted content is not supported"):
 		return t.refuse(func(f *features) { f.encryption = true })
-	case rejected && mentions(e.Message, "encrypted", "`thinking`", "type 'reasoning'") && t.dropReasoning(history):
+	case rejected && mentions(e.Message, "adaptive thinking is not supported", "does not support the effort parameter"):
+		return t.refuse(func(f *features) { f.effort = true })
+	case rejected && mentions(e.Message, "encrypted", "items are not persisted", "type 'reasoning'", "thinking` block", "thinking block") && t.dropReasoning(history):
 		return true
 	case rejected && hasStatus(e, http.StatusBadRequest, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity),
 		e.Cause == supervision.Overflow && hasStatus(e, http.StatusRequestEntityTooLarge),

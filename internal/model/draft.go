@@ -30,6 +30,7 @@ type draft struct {
 	size    int
 
 	begun  bool   // an event has come that was no error
+	musing bool   // the model is reasoning, of which the server may send nothing
 	finish string // why the model stopped
 	over   bool   // no more events will come
 }

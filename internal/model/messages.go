@@ -14,7 +14,7 @@ type messagesWire struct{}
 
 const anthropicVersion = "2023-06-01"
 
-func (messagesWire) settings(m config.Model, _ *config.Dialect, _ features) ([]byte, error) {
+func (messagesWire) settings(m config.Model, _ *config.Dialect, without features) ([]byte, error) {
 	type thinking struct {
 		Type string `json:"type"`
 	}
@@ -26,9 +26,9 @@ func (messagesWire) settings(m config.Model, _ *config.Dialect, _ features) ([]b
 		Thinking    thinking `json:"thinking,omitzero"`
 		Output      effort   `json:"output_config,omitzero"`
 	}{Model: m.ID, Stream: true, MaxTokens: m.MaxOutput, Temperature: m.Temperature}
-	switch m.ReasoningEffort {
-	case "":
-	case "none":
+	switch {
+	case m.ReasoningEffort == "" || without.effort:
+	case m.ReasoningEffort == "none":
 		s.Thinking.Type = "disabled"
 	default:
 		s.Thinking.Type, s.Output.Effort = "adaptive", m.ReasoningEffort

@@ -105,7 +105,7 @@ func (d *messagesDecoder) open(index int, raw json.RawMessage) error {
 	if err := json.Unmarshal(raw, &b); err != nil { // the strict decoder, since raw may be sent back
 		return unreadable(raw)
 	}
-	switch b.Type {
+	switch d.musing = b.Type == "thinking"; b.Type {
 	case "text":
 		d.paragraph()
 		d.say(b.Text)

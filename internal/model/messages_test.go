@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -68,6 +69,18 @@ func TestMessagesNeverEndInAReply(t *testing.T) {
 	r, server := taped(t, config.MessagesAPI, says(config.MessagesAPI, "hi"))
 	r.ask(t, hello[0], agent.Message{Role: agent.Assistant, Text: "so "})
 	holds(t, server.last(), `{"role":"user","content":[{"type":"text","text":"Continue."}]}]}`, "!thinking", "!temperature")
+}
+
+func TestEffortIsDroppedForAModelWithoutIt(t *testing.T) {
+	r, server := taped(t, config.MessagesAPI, "")
+	r.model.ReasoningEffort = "high"
+	server.play(func(body string) (int, string) {
+		if strings.Contains(body, "adaptive") {
+			return http.StatusBadRequest, `{"error":{"message":"adaptive thinking is not supported on this model"}}`
+		}
+		return http.StatusOK, says(config.MessagesAPI, "hi")
+	})
+	equal(t, r.ask(t, hello...).Message.Text, "hi")
 }
 
 func TestCacheMarksMoveAndLeaveThePrefixAlone(t *testing.T) {

@@ -104,7 +104,7 @@ func (d *responsesDecoder) item(index int, raw json.RawMessage, take func(int, *
 }
 
 func (d *responsesDecoder) open(index int, item *outputItem, _ json.RawMessage) {
-	switch item.Type {
+	switch d.musing = item.Type == "reasoning"; item.Type {
 	case "message":
 		d.streamed = false
 		d.paragraph()

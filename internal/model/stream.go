@@ -36,6 +36,17 @@ func newStream(w wire, idle time.Duration, cancel func(), onText func(string)) *
 	return s
 }
 
+// patience is how long the stream may now be silent.
+func (s *stream) patience() time.Duration {
+	if s.draft.musing {
+		return musingFactor * s.idle
+	}
+	return s.idle
+}
+
+// musingFactor lets a model reason unseen for as long as the default output cap takes.
+const musingFactor = 5
+
 // read returns nil only if the reply came to a finish.
 func (s *stream) read(body io.Reader) error {
 	lines := bufio.NewScanner(body)
@@ -58,10 +69,10 @@ func (s *stream) read(body io.Reader) error {
 			case string(value) == "[DONE]":
 				s.draft.over = true
 			default:
-				s.watchdog.Reset(s.idle)
 				if err := s.decode(value); err != nil {
 					return err
 				}
+				s.watchdog.Reset(s.patience())
 			}
 			if s.draft.over {
 				s.watchdog.Reset(drainTimeout)

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -128,6 +129,22 @@ func TestPingsAreSilence(t *testing.T) {
 	})
 	r.model.API, r.idle = config.MessagesAPI, 50*time.Millisecond
 	r.fails(t, supervision.Stalled, "idle_timeout_seconds")
+}
+
+func TestUnseenReasoningMayTakeLonger(t *testing.T) {
+	for api, c := range map[string]struct{ reasoning, text string }{
+		config.ResponsesAPI: {itemEvent("added", "0", `{"type":"reasoning"}`), itemEvent("added", "1", `{"type":"message"}`)},
+		config.MessagesAPI:  {blockStart(0, `"type":"thinking"`), blockStart(1, `"type":"text"`)},
+	} {
+		for events, want := range map[string]time.Duration{named(c.reasoning): 5 * time.Minute, named(c.reasoning, c.text): time.Minute} {
+			synctest.Test(t, func(t *testing.T) {
+				silence, server := io.Pipe()
+				began, s := time.Now(), newStream(wireOf(config.Model{API: api}, nil), time.Minute, func() { _ = server.Close() }, nil)
+				equal(t, s.read(io.MultiReader(strings.NewReader(events), silence)) != nil, true)
+				equal(t, time.Since(began), want)
+			})
+		}
+	}
 }
 
 func TestBrokenAttemptsAreCounted(t *testing.T) {
