@@ -105,15 +105,16 @@ func TestLMStudioIsAskedForItsWindow(t *testing.T) {
 	var loaded atomic.Bool
 	var lastCap atomic.Int64
 	r := serving(t, func(w http.ResponseWriter, q *http.Request) {
-		if q.URL.Path != "/api/v1/models" {
+		switch {
+		case q.URL.Path != "/api/v1/models":
 			var limit int64
 			_, _ = fmt.Fscanf(q.Body, `{"model":"main","stream":true,"stream_options":{"include_usage":true},"max_tokens":%d`, &limit)
 			lastCap.Store(limit)
 			loaded.Store(true)
 			fmt.Fprint(w, whole())
-		} else if loaded.Load() {
+		case loaded.Load():
 			fmt.Fprint(w, `{"models":[{"key":"main","max_context_length":131072,"loaded_instances":[{"id":"main","config":{"context_length":4096}}]}]}`)
-		} else {
+		default:
 			fmt.Fprint(w, `{"models":[{"key":"main","max_context_length":131072,"loaded_instances":[]}]}`)
 		}
 	})
