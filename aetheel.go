@@ -15,6 +15,7 @@ import (
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork"
 	"github.com/aetheel/aetheel/internal/model"
+	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/tools/bash"
 	"github.com/aetheel/aetheel/internal/tools/files"
 	"github.com/aetheel/aetheel/internal/tools/mcp"
@@ -102,6 +103,9 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 	core, err := actors.New(cfg, store, o.log, w.Parts)
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
+	}
+	if err := sandbox.Sweep(ctx, cfg); err != nil {
+		o.log.Warn("remove what a crash left of its sandboxes", "error", err)
 	}
 	w.stopSweeping = w.forks[cfg].KeepSwept(func(err error) { o.log.Warn("sweep the trash", "error", err) })
 	return w.around(core), nil

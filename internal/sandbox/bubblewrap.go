@@ -20,6 +20,7 @@ import (
 const (
 	ownDir   = "/sandbox"
 	cacheDir = ownDir + "/cache"
+	ipcDir   = ownDir + "/ipc"
 )
 
 // bubblewrap is a bwrap that has been seen to work.
@@ -74,7 +75,9 @@ func (s *Sandbox) tryOverlay(b bubblewrap) error {
 func (s *Sandbox) try(b bubblewrap, v view) error {
 	var output strings.Builder
 	l := launch{wrapper: b.wrapper(v), env: []string{"PATH=" + strings.Join(s.searchPath(), ":")}}
-	status, err := l.run(context.Background(), Command{Line: ":", Timeout: 10 * time.Second, Output: &output})
+	ctx, cancel := context.WithTimeoutCause(context.Background(), 10*time.Second, errors.New("it did not answer"))
+	defer cancel()
+	status, err := l.run(ctx, Command{Line: ":", Output: &output})
 	if err == nil && status != 0 {
 		err = errors.New(cmp.Or(strings.TrimSpace(output.String()), fmt.Sprint("exit status ", status)))
 	}
@@ -84,20 +87,22 @@ func (s *Sandbox) try(b bubblewrap, v view) error {
 	return nil
 }
 
-func (s *Sandbox) confined(b bubblewrap, env actors.Env, m actors.Mount) (launch, error) {
-	v, err := s.view(b, env, m)
+func (s *Sandbox) confined(ctx context.Context, b bubblewrap, j job) (status int, err error) {
+	v, err := s.view(b, j)
 	if err != nil {
-		return launch{}, err
+		return 0, err
 	}
-	options := []string{"--chdir", env.Project}
-	if env.Sandbox.Network {
+	options := []string{"--chdir", j.env.Project}
+	if j.Network {
 		options = append(options, "--share-net")
 	}
 	// The variables are inherited, since arguments can be read by every user of the machine.
-	return launch{wrapper: b.wrapper(v, options...), dir: "/", env: s.confinedEnvironment(env, m)}, nil
+	env := append(s.confinedEnvironment(j.env, j.fork), j.variables(ipcDir)...)
+	return launch{wrapper: b.wrapper(v, options...), dir: "/", env: env}.run(ctx, j.Command)
 }
 
-func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, error) {
+func (s *Sandbox) view(b bubblewrap, j job) (view, error) {
+	env, m := j.env, j.fork
 	cache, err := s.buildCache("build", env.Project)
 	if err != nil {
 		return nil, err
@@ -105,9 +110,11 @@ func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, erro
 	v, home := systemView(), s.userHome()
 	v.empty(home)
 	s.addToolchains(&v, home, env.Project)
-	if err := s.addMounts(&v, env, home); err != nil {
+	mounts, err := s.mounts(env.Sandbox, env.Project)
+	if err != nil {
 		return nil, err
 	}
+	v.share(mounts)
 	v.conceal(env.Project)
 	// Inside the project, it is the fork that leaves Aetheel's home out.
 	if own := resolved(s.cfg.Home); !inside(env.Project, own) {
@@ -115,9 +122,7 @@ func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, erro
 	}
 
 	v.add(cacheDir, "--bind", cache)
-	for _, path := range m.Borrowed {
-		v.add(path, "--ro-bind", path)
-	}
+	v.share(s.provided(j))
 	v.fork(m, env.Project)
 	if m.ReadOnly {
 		v.scratchModules(m, env.Project, b.overlay)
@@ -126,30 +131,4 @@ func (s *Sandbox) view(b bubblewrap, env actors.Env, m actors.Mount) (view, erro
 		return nil, fmt.Errorf("mask the hidden files: %w", err)
 	}
 	return v, nil
-}
-
-func (s *Sandbox) addMounts(v *view, env actors.Env, home string) error {
-	for _, entry := range env.Sandbox.Mounts {
-		path, option := strings.TrimSuffix(entry, ":ro"), "--ro-bind"
-		if writable, ok := strings.CutSuffix(entry, ":rw"); ok {
-			path, option = writable, "--bind"
-		}
-		if path == "~" || strings.HasPrefix(path, "~/") {
-			path = home + path[1:]
-		}
-		if path = filepath.Clean(path); !filepath.IsAbs(path) {
-			path = filepath.Join(env.Project, path)
-		}
-		source, err := filepath.EvalSymlinks(path)
-		switch {
-		case err != nil:
-			return fmt.Errorf("[sandbox] mounts: %q: %w", entry, err)
-		case inside(env.Project, path) || inside(env.Project, source):
-			return fmt.Errorf("[sandbox] mounts: %q is in the project, which commands see through the fork; remove it", entry)
-		case inside(resolved(s.cfg.Home), source):
-			return fmt.Errorf("[sandbox] mounts: %q is in Aetheel's home, which commands never see; remove it", entry)
-		}
-		v.bind(option, source, path)
-	}
-	return nil
 }

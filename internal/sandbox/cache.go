@@ -9,10 +9,12 @@ import (
 	"strings"
 )
 
+var errRelativeHome = errors.New("the sandbox needs an absolute path for Aetheel's home")
+
 // cache makes a folder under the cache in Aetheel's home.
 func (s *Sandbox) cache(name string) (string, error) {
 	if !filepath.IsAbs(s.cfg.Home) {
-		return "", errors.New("the sandbox needs an absolute path for Aetheel's home")
+		return "", errRelativeHome
 	}
 	dir := filepath.Join(s.cfg.Home, "cache", name)
 	return dir, os.MkdirAll(dir, 0o700)

@@ -26,7 +26,7 @@ func leaveProcesses(kind string) string {
 	return line + "echo started; "
 }
 
-func inBothKinds(t *testing.T, test func(*world)) {
+func inEachKind(t *testing.T, test func(*world)) {
 	for kind, open := range map[string]func(*testing.T) *world{"bubblewrap": confinedWorld, "none": newWorld} {
 		t.Run(kind, func(t *testing.T) {
 			w := open(t)
@@ -42,11 +42,11 @@ func inBothKinds(t *testing.T, test func(*world)) {
 }
 
 func TestNothingOutlivesTheCommand(t *testing.T) {
-	inBothKinds(t, func(w *world) { w.run(w.fork(config.CopyOnWrite), leaveProcesses(w.cfg.Sandbox.Kind), "started") })
+	inEachKind(t, func(w *world) { w.run(w.fork(config.CopyOnWrite), leaveProcesses(w.cfg.Sandbox.Kind), "started") })
 }
 
 func TestCommandMaySignalItsOwnGroup(t *testing.T) {
-	inBothKinds(t, func(w *world) {
+	inEachKind(t, func(w *world) {
 		w.run(w.fork(config.ReadOnly), "trap '' TERM; "+leaveProcesses(w.cfg.Sandbox.Kind)+"kill 0; echo went on", "went on")
 	})
 }
@@ -65,7 +65,7 @@ type writerFunc func()
 func (f writerFunc) Write(p []byte) (int, error) { f(); return len(p), nil }
 
 func TestNothingOutlivesCancelling(t *testing.T) {
-	inBothKinds(t, func(w *world) {
+	inEachKind(t, func(w *world) {
 		ctx, cancel := context.WithCancel(w.Context())
 		defer cancel()
 		c := sandbox.Command{Line: leaveProcesses(w.cfg.Sandbox.Kind) + "wait", Timeout: time.Hour, Output: writerFunc(cancel)}
@@ -83,7 +83,7 @@ func TestNothingOutlivesAKilledAetheel(t *testing.T) {
 		_, err := w.box.Run(t.Context(), w.env(w.fork(config.CopyOnWrite)), c)
 		t.Fatalf("the command ended: %v", err)
 	}
-	inBothKinds(t, func(w *world) {
+	inEachKind(t, func(w *world) {
 		victim := exec.Command(os.Args[0], "-test.run=^TestNothingOutlivesAKilledAetheel$")
 		victim.Env = []string{"VICTIM_HOME=" + w.home, "VICTIM_KIND=" + w.cfg.Sandbox.Kind, "PATH=" + w.vars["PATH"]}
 		out, err := victim.StdoutPipe()

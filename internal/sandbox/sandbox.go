@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,13 +18,25 @@ import (
 // ErrTimeout says that a command was killed at its time limit.
 var ErrTimeout = errors.New("timed out")
 
-// A Command is a line for bash to run.
+// A Command is a line for bash to run, or a program.
 type Command struct {
 	Line string
-	// Timeout counts from the moment that the fork is mounted.
+	// Args, unless nil, is a program and its arguments, in place of Line.
+	Args []string
+	// Input, unless nil, is standard input. It is neither logged nor stored. [Sandbox.Run] does not wait for it to
+	// end, so the caller must release a Read that is still blocked.
+	Input io.Reader
+	// Timeout, unless zero, counts from the moment that the fork is mounted.
 	Timeout time.Duration
-	// Output gets standard output and standard error, in the order written.
-	Output io.Writer
+	// Output gets standard output and, if Errors is nil, standard error, in the order written.
+	Output, Errors io.Writer
+	// ReadOnly and Writable are absolute paths to show, each at its own place. No rule on mounts binds them, so they
+	// must not come from a model or a project.
+	ReadOnly, Writable []string
+	// Env holds NAME=value entries that go before all others. The program's children can read them.
+	Env []string
+	// Network switches the network on, whatever the settings say.
+	Network bool
 }
 
 // A Policy says which files hold secrets, by their slash paths relative to the project.
@@ -38,11 +52,14 @@ type Sandbox struct {
 	cfg        *config.Config
 	policy     Policy
 	bubblewrap func() (bubblewrap, error)
+
+	mu    sync.Mutex
+	tasks map[string]*task
 }
 
 // New costs nothing: bubblewrap is tried when it is first needed, and once.
 func New(cfg *config.Config, policy Policy) *Sandbox {
-	s := &Sandbox{cfg: cfg, policy: policy}
+	s := &Sandbox{cfg: cfg, policy: policy, tasks: map[string]*task{}}
 	s.bubblewrap = sync.OnceValues(s.probe)
 	return s
 }
@@ -62,37 +79,90 @@ func (s *Sandbox) Risk(settings config.Sandbox) string {
 	return ""
 }
 
-// Run returns the command's exit status, once the processes that it left behind have been killed.
-func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status int, err error) {
-	prepare, overlay := s.unconfined, false
-	if s.Risk(env.Sandbox) == "" {
-		b, err := s.bubblewrap()
-		if err != nil {
-			return 0, fmt.Errorf(`the sandbox's kind is "bubblewrap", but %w; set [sandbox] kind = "auto" to be asked about each command instead`, err)
-		}
-		overlay = b.overlay
-		prepare = func(env actors.Env, m actors.Mount) (launch, error) { return s.confined(b, env, m) }
+// A runner starts commands in one kind of sandbox.
+type runner struct {
+	// overlay says that it can mount a fork's layers.
+	overlay bool
+	run     func(context.Context, job) (status int, err error)
+}
+
+// A job is a command with all that it runs on.
+type job struct {
+	Command
+	env  actors.Env
+	task *task
+	fork actors.Mount
+}
+
+func (s *Sandbox) runnerFor(settings config.Sandbox) (runner, error) {
+	if s.Risk(settings) != "" {
+		return runner{run: s.unconfined}, nil
 	}
-	err = env.Files.Mount(ctx, overlay, func(m actors.Mount) error {
-		m, remove, err := s.cleanGit(m, env.Project, overlay)
+	b, err := s.bubblewrap()
+	if err != nil {
+		return runner{}, fmt.Errorf(`the sandbox's kind is "bubblewrap", but %w; set [sandbox] kind = "auto" to be asked about each command instead`, err)
+	}
+	return runner{b.overlay, func(ctx context.Context, j job) (int, error) { return s.confined(ctx, b, j) }}, nil
+}
+
+// Run returns the command's exit status, once the processes that it left behind have been killed. With env.Host,
+// the folder in $AETHEEL_IPC is served meanwhile, and until its requests have their answers or the time is up.
+// A task runs one command at a time.
+func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status int, err error) {
+	r, err := s.runnerFor(env.Sandbox)
+	if err != nil {
+		return 0, err
+	}
+	t, done, err := s.taskFor(env)
+	if err != nil {
+		return 0, fmt.Errorf("make the task's folder: %w", err)
+	}
+	defer done()
+	c.Network = c.Network || env.Sandbox.Network
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	clock := time.AfterFunc(math.MaxInt64, func() { stop(ErrTimeout) })
+	defer clock.Stop()
+	if env.Host != nil {
+		// The last calls are awaited with the fork unmounted, since those who answer them may need it.
+		finish, err := t.ipc.Serve(running, env.Host)
+		if err != nil {
+			return 0, fmt.Errorf("serve the IPC folder: %w", err)
+		}
+		defer finish()
+	}
+	err = env.Files.Mount(ctx, r.overlay, func(m actors.Mount) error {
+		m, remove, err := s.cleanGit(m, env.Project, r.overlay)
 		defer remove()
 		if err != nil {
 			return fmt.Errorf("keep git's credentials from the command: %w", err)
 		}
-		l, err := prepare(env, m)
-		if err == nil {
-			status, err = l.run(ctx, c)
+		if c.Timeout > 0 {
+			clock.Reset(c.Timeout)
 		}
+		status, err = r.run(running, job{c, env, t, m})
 		return err
 	})
 	return status, err
 }
 
-func (s *Sandbox) unconfined(env actors.Env, m actors.Mount) (launch, error) {
-	if m.Dir == "" {
-		return launch{}, errors.New("the fork has no plain folder to run the command in")
+// variables are the command's own, and the name of the IPC folder, which it finds at ipc.
+func (j job) variables(ipc string) []string {
+	if j.env.Host == nil {
+		return j.Env
+	}
+	return append(slices.Clip(j.Env), "AETHEEL_IPC="+ipc)
+}
+
+func (s *Sandbox) unconfined(ctx context.Context, j job) (status int, err error) {
+	if j.fork.Dir == "" {
+		return 0, errors.New("the fork has no plain folder to run the command in")
 	}
 	// This is not the cache of confined commands, which could plant programs in it.
-	cache, err := s.buildCache("unconfined", env.Project)
-	return launch{dir: m.Dir, env: append(cacheVariables(cache), s.environment(env.Sandbox, "HOME", "TMPDIR")...)}, err
+	cache, err := s.buildCache("unconfined", j.env.Project)
+	if err != nil {
+		return 0, err
+	}
+	env := slices.Concat(cacheVariables(cache), s.environment(j.env.Sandbox, "HOME", "TMPDIR"), j.variables(j.task.ipc.Dir))
+	return launch{dir: j.fork.Dir, env: env}.run(ctx, j.Command)
 }

@@ -62,6 +62,16 @@ func (v *view) bind(option, source, dest string) {
 	*v = append(*v, mount{options: []string{option, source}, dest: dest, source: source})
 }
 
+func (v *view) share(shares []share) {
+	for _, s := range shares {
+		if s.writable {
+			v.bind("--bind", s.source, s.dest)
+		} else {
+			v.bind("--ro-bind", s.source, s.dest)
+		}
+	}
+}
+
 // conceal covers a folder wherever a mount would show it.
 func (v *view) conceal(dir string) {
 	for _, m := range *v {

@@ -28,7 +28,8 @@ const (
 
 const description = "Run a bash command from the project's root, using relative paths. Returns output and exit status. " +
 	"Each call starts afresh: cd, variables, background processes and /tmp do not last. No input, and usually no network. " +
-	"Only file changes reach the user: git commits are discarded, and files that git ignores are left out."
+	"Only file changes reach the user: git commits are discarded, and files that git ignores are left out. " +
+	"Scripts can reach agents: see $AETHEEL_IPC/README."
 
 // renameHint explains an error of overlays, which without privileges cannot rename a folder of a lower layer.
 const renameHint = "[hint: the sandbox cannot rename an existing folder with git mv or rename(); use mv]\n"
