@@ -14,6 +14,7 @@ import (
 
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/model"
@@ -120,7 +121,8 @@ func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f 
 			return actors.Misuse("--max-usd must be an amount of dollars, or 0 to lift the cap")
 		}
 	}
-	if s.Runtime, err = aetheel.Start(ctx, cfg, slices.Concat([]aetheel.Option{aetheel.WithUser(s.User)}, a.options)...); err != nil {
+	scheduling := aetheel.WithTool(schedule.Tool(func() *aetheel.Runtime { return s.Runtime }))
+	if s.Runtime, err = aetheel.Start(ctx, cfg, slices.Concat([]aetheel.Option{aetheel.WithUser(s.User)}, a.options, []aetheel.Option{scheduling})...); err != nil {
 		return err
 	}
 	for _, name := range cfg.Model.Fallback { // only now are a program's own providers known

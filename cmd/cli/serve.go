@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/cmd/internal/gateway"
 )
@@ -32,6 +33,7 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 	defer web.Close()
 	server := s.Runtime.Serve(nil)
 	web.Start(server)
+	schedule.Serve(server, s.Runtime)
 	a.announce(web)
 	<-ctx.Done()
 	web.Drain()
