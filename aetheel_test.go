@@ -19,8 +19,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func start(t testing.TB, cfg *config.Config) *aetheel.Runtime {
-	rt, err := aetheel.Start(t.Context(), cfg)
+func start(t testing.TB, cfg *config.Config, options ...aetheel.Option) *aetheel.Runtime {
+	rt, err := aetheel.Start(t.Context(), cfg, options...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,8 +32,8 @@ func start(t testing.TB, cfg *config.Config) *aetheel.Runtime {
 	return rt
 }
 
-// team starts a runtime whose lead gives each message to a subagent.
-func team(t testing.TB) *aetheel.Runtime {
+// delegating starts a runtime whose lead gives each message to a subagent.
+func delegating(t testing.TB) *aetheel.Runtime {
 	model := aetheeltest.NewServer()
 	t.Cleanup(model.Close)
 	model.On("part", aetheeltest.Say(strings.Repeat("finding ", 25)))
@@ -102,7 +102,7 @@ func TestFileToolsCannotReachGitsCredentials(t *testing.T) {
 }
 
 func TestManyConversationsAtOnce(t *testing.T) {
-	rt := team(t)
+	rt := delegating(t)
 	runMany(t, rt, 40)
 	if all, err := rt.Conversations(t.Context(), false); err != nil || len(all) != 40 {
 		t.Errorf("%d conversations, %v", len(all), err)
@@ -113,7 +113,7 @@ func TestManyConversationsAtOnce(t *testing.T) {
 func BenchmarkConversations(b *testing.B) {
 	for _, n := range []int{1, 100, 1000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			rt := team(b)
+			rt := delegating(b)
 			for b.Loop() {
 				runMany(b, rt, n)
 			}
@@ -125,7 +125,7 @@ func BenchmarkConversations(b *testing.B) {
 func BenchmarkNextMessage(b *testing.B) {
 	for _, n := range []int{30, 300} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			rt := team(b)
+			rt := delegating(b)
 			for range n {
 				run(b, rt, "talk")
 			}

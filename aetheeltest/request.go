@@ -29,9 +29,25 @@ type Request struct {
 }
 
 type message struct {
-	Role, Content string
-	CallID        string                `json:"tool_call_id"`
-	Calls         []struct{ ID string } `json:"tool_calls"`
+	Role    string
+	Content content
+	CallID  string                `json:"tool_call_id"`
+	Calls   []struct{ ID string } `json:"tool_calls"`
+}
+
+// content is a message's text, which beside an image comes in parts.
+type content struct{ text string }
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, &c.text)
+	}
+	var parts []struct{ Text string }
+	err := json.Unmarshal(data, &parts)
+	for _, part := range parts {
+		c.text += part.Text
+	}
+	return err
 }
 
 // parseRequest fills in the Request even if the error says that a provider would refuse its history.
@@ -50,20 +66,20 @@ func parseRequest(body []byte) (Request, error) {
 	}
 	var heard []string
 	for _, m := range wire.Messages {
-		r.Last = m.Content
+		r.Last = m.Content.text
 		switch m.Role {
 		case "system", "developer":
-			r.System += m.Content
+			r.System += m.Content.text
 		case "assistant":
 			r.Step++
 		case "tool":
-			r.Results = append(r.Results, m.Content)
-			heard = append(heard, m.Content)
+			r.Results = append(r.Results, m.Content.text)
+			heard = append(heard, m.Content.text)
 		case "user":
 			if len(heard) == len(r.Results) {
-				r.Task = m.Content
+				r.Task = m.Content.text
 			}
-			heard = append(heard, m.Content)
+			heard = append(heard, m.Content.text)
 		}
 	}
 	r.Heard = strings.Join(heard, "\n")

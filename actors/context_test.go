@@ -1,0 +1,245 @@
+package actors_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/agent"
+	script "github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/config"
+)
+
+const scribe = "You write the notes"
+
+func (w *world) models(settings map[string]config.ModelSettings) {
+	provider := w.cfg.Providers["mock"]
+	provider.Models = settings
+	w.cfg.Providers["mock"] = provider
+}
+
+// longJob has the lead fetch that many pages of 6 kB, two at a time, whatever becomes of its history.
+func (w *world) longJob(pages int32, refuse func(script.Request) *script.Reply) {
+	var fetched atomic.Int32
+	w.tool("Page", true, func(context.Context, actors.Env) (string, error) {
+		return fmt.Sprintf("page-%d %s", fetched.Add(1), strings.Repeat("word ", 1200)), nil
+	})
+	w.model.On("", script.Func(func(r script.Request) script.Reply {
+		if refusal := refuse(r); refusal != nil {
+			return *refusal
+		}
+		if fetched.Load() < pages {
+			return together(use("Page", nil), use("Page", nil))
+		}
+		return script.Say("all read")
+	}))
+}
+
+// The scripted model itself refuses a history that parts a call from its result.
+func TestLongHistoryIsCompacted(t *testing.T) {
+	w := newWorld(t)
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 20_000, MaxOutputTokens: 1000}})
+	w.longJob(40, func(script.Request) *script.Reply { return nil })
+	w.model.As(scribe, script.Reply{Text: "the-notes", Usage: script.Usage{Input: 1_000_000, Output: 1}})
+	w.cfg.Budget.RequestTokens = 0
+	result := w.wait(w.send("Read every page, please."))
+
+	compactions := journal[agent.Compacted](w)
+	if result.Text != "all read" || len(compactions) < 3 || result.Input/1_000_000 != len(compactions) {
+		t.Errorf("%d compactions, and %+v", len(compactions), result)
+	}
+	for _, r := range w.model.All() {
+		if len(r.Body) > 20_000*3 {
+			t.Errorf("a request of %d bytes", len(r.Body))
+		}
+	}
+	w.has(w.last("").Heard, "the-notes", "Read every page, please.", "page-40")
+	w.has(w.model.Requests(scribe)[1].Heard, "the-notes")
+	original, err := w.History(w.ctx, "talk")
+	w.must(err)
+	w.has(fmt.Sprint(original), "page-1 ", "page-20 ")
+
+	before := w.last("").Heard
+	w.boot().run("And now?")
+	w.has(w.last("").Heard, before)
+}
+
+func overflowPast(bytes int, message string) func(script.Request) *script.Reply {
+	return func(r script.Request) *script.Reply {
+		if len(r.Body) > bytes {
+			return new(script.Fail(400, message))
+		}
+		return nil
+	}
+}
+
+func TestOverflowIsCompactedThoughTheWindowIsUnknown(t *testing.T) {
+	w := newWorld(t)
+	refuse := overflowPast(50_000, "Your input exceeds the context window of this model.")
+	w.longJob(20, refuse)
+	w.model.As(scribe, script.Func(func(r script.Request) script.Reply {
+		if refusal := refuse(r); refusal != nil {
+			return *refusal
+		}
+		return script.Say("notes")
+	}))
+	w.has(w.run("Read every page."), "all read")
+}
+
+func TestFailedCompactionChangesNothing(t *testing.T) {
+	for name, failure := range map[string]script.Reply{"refused": script.Fail(403, "not today"), "empty": script.Say(" ")} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.longJob(12, overflowPast(50_000, "Your input exceeds the context window of this model."))
+			w.model.As(scribe, failure)
+			result := w.wait(w.send("Read every page."))
+			if result.Status != agent.Failed || !result.Resumable || len(journal[agent.Compacted](w)) > 0 {
+				t.Fatalf("%+v", result)
+			}
+			w.has(result.Error, "left as it is", "large_context")
+			refused := w.last("").Body
+
+			w.model.As(scribe, script.Say("notes"))
+			asked := len(w.model.Requests(""))
+			w.has(w.answer(w.boot().resume()), "all read")
+			if w.model.Requests("")[asked].Body != refused {
+				t.Error("the history had changed")
+			}
+		})
+	}
+}
+
+func TestOversizedPromptDoesNotRuinTheConversation(t *testing.T) {
+	w := newWorld(t)
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 10_000}})
+	w.longJob(0, overflowPast(40_000, "prompt is too long"))
+	w.model.As(scribe, script.Say("notes"))
+	w.has(w.wait(w.send(strings.Repeat("words ", 20_000))).Error, "do not fit by themselves")
+	w.calls(scribe, 0)
+	w.has(w.run("Never mind."), "all read")
+}
+
+func TestCutKeepsPairsAndThePrompt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := agent.NewState(agent.Brief{Task: "the task"})
+		text := func() string { return strings.Repeat("x", rapid.IntRange(0, 900).Draw(t, "size")) }
+		for seq, calls := int64(1), 0; seq < 30; seq++ {
+			s.Apply(seq, 1, agent.Think{Room: 1 << 20})
+			if cut := s.Cut(rapid.IntRange(0, 2000).Draw(t, "keep"), 2000); cut > 0 && rapid.Bool().Draw(t, "compact") {
+				s.Apply(seq, 1, agent.Compacted{Cut: cut, Summary: "notes"})
+			}
+			open := 0
+			for _, m := range s.History {
+				if m.Role == agent.Tool {
+					open--
+				} else if open == 0 {
+					open = len(m.Calls)
+				} else {
+					t.Fatalf("a call or a result stands alone in %+v", s.History)
+				}
+			}
+			if open != 0 || !strings.HasSuffix(s.History[0].Text, "the task") {
+				t.Fatalf("%+v", s.History)
+			}
+			reply := agent.Message{Role: agent.Assistant, Text: text()}
+			for i := range rapid.IntRange(0, 3).Draw(t, "calls") {
+				reply.Calls = append(reply.Calls, agent.ToolCall{ID: fmt.Sprint(seq, i)})
+			}
+			s.Apply(seq, 1, agent.Replied{Reply: agent.Reply{Message: reply}})
+			for range reply.Calls {
+				s.Apply(seq, 1, agent.Returned{Call: calls, Text: text()})
+				calls++
+			}
+		}
+	})
+}
+
+func TestManyLongReportsFitTheParent(t *testing.T) {
+	w := newWorld(t)
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 16_000}})
+	w.model.On("lead", script.Delegate("part 1", "part 2", "part 3", "part 4", "part 5", "part 6", "part 7"), script.Func(func(r script.Request) script.Reply {
+		_, handle, _ := strings.Cut(r.Last, `Read "`)
+		handle, _, _ = strings.Cut(handle, `"`)
+		return use("Read", args{"file_path": handle, "offset": 2, "limit": 1})
+	}), script.Say("done"))
+	w.model.On("part", script.Func(func(r script.Request) script.Reply {
+		filler := strings.Repeat("detail ", 1500)
+		return script.Say("about " + r.Task + filler + "\nthe middle\n" + filler)
+	}))
+	w.run("lead")
+	asked := w.calls("lead", 3)
+	w.has(asked[1].Heard, "about part 1", "about part 7")
+	if w.lacks(asked[1].Heard, "the middle"); len(asked[1].Body) > 16_000*3 {
+		t.Errorf("a request of %d bytes", len(asked[1].Body))
+	}
+	w.has(asked[2].Last, "the middle")
+}
+
+func TestModelRouting(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Model.Routing = config.Routing{Quick: "mock/small", Reasoning: "mock/deep", LargeContext: "mock/wide"}
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 20_000}, "wide": {ContextWindow: 1_000_000}})
+	w.model.On("", script.Func(func(r script.Request) script.Reply { return script.Say(r.Model) }))
+	w.agent("pinned", "model: mock/own")
+	w.boot()
+	long := strings.Repeat("lorem ipsum ", 9000)
+	for _, c := range []struct {
+		prompt      actors.Prompt
+		model, told string
+	}{
+		{actors.Prompt{Text: "What is the capital of France?"}, "small", "short factual"},
+		{actors.Prompt{Text: "Prove that the queue loses nothing."}, "deep", `"prove"`},
+		{actors.Prompt{Text: long}, "wide", "outgrows mock/main"},
+		{actors.Prompt{Text: "What is wrong with main.go?"}, "main", "default"},
+		{actors.Prompt{Text: "yes"}, "main", "default"},
+		{actors.Prompt{Text: "What is the total?", Attachment: "1\n2"}, "main", "default"},
+		{actors.Prompt{Text: "What is the capital of France?", Choices: actors.Choices{Model: "mock/mine"}}, "mine", "named for the run"},
+		{actors.Prompt{Text: long, Choices: actors.Choices{Model: "mock/main"}}, "main", "named for the run"},
+		{actors.Prompt{Text: "Prove it.", Agent: "pinned"}, "own", ""},
+	} {
+		ticket, err := w.Send(w.ctx, c.prompt)
+		w.must(err)
+		var routed string
+		result, err := w.Wait(w.ctx, ticket, func(e actors.Event) {
+			if r, ok := e.Data.(actors.Routed); ok {
+				routed = r.Reason
+			}
+		})
+		w.must(err)
+		snapshot, err := w.Inspect(w.ctx, ticket.Conversation)
+		w.must(err)
+		if source := snapshot.Lead.ModelSource; result.Text != c.model || !strings.Contains(source, c.told) || routed != "" && routed != source {
+			t.Errorf("%.40q went to %s, for the reason %q, with the event %q", c.prompt.Text, result.Text, source, routed)
+		}
+	}
+	if n := len(w.model.All()); n != 9 {
+		t.Errorf("%d model calls for 9 prompts", n)
+	}
+}
+
+func TestImagesReachTheHistory(t *testing.T) {
+	w := newWorld(t)
+	png := []byte("\x89PNG\r\n\x1a\n0000")
+	w.tool("Look", true, func(_ context.Context, env actors.Env) (string, error) {
+		env.Show(agent.Image{MediaType: "image/png", Data: png})
+		return "a picture", nil
+	})
+	w.model.On("", use("Look", nil), script.Say("seen"))
+	if _, err := w.boot().Send(w.ctx, actors.Prompt{Text: "look", Images: []agent.Image{{Data: []byte("text")}}}); err == nil {
+		t.Error("text was taken for an image")
+	}
+	ticket, err := w.Send(w.ctx, actors.Prompt{Conversation: "talk", Text: "look", Images: []agent.Image{{Data: png}}})
+	w.must(err)
+	w.answer(ticket)
+	history, err := w.History(w.ctx, "talk")
+	w.must(err)
+	if text, _ := json.Marshal(history); strings.Count(string(text), "image/png") != 2 {
+		t.Errorf("%s", text)
+	}
+}
