@@ -86,17 +86,28 @@ func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 	}
 	defer done()
 	tool := kit.tools[call.Name]
-	if !tool.Repeatable {
-		if err := w.commit(func() { w.c.add(w.t, agent.Began{Call: call.Number}) }); err != nil {
-			return err
-		}
+	switch {
+	case !tool.Repeatable:
+		env.Files, err = files, w.commit(func() { w.c.add(w.t, agent.Began{Call: call.Number}) })
+	case tool.private:
+		env.Files, err = files, w.grounded()
 	}
-	if !tool.Repeatable || tool.private {
-		env.Files = files
+	if err != nil {
+		return err
 	}
 	out := tool.within(ctx, env, args)
 	out.Call, out.Outside, out.Wrote = call.Number, tool.Outside, files.wrote.Load()
 	return w.record(out)
+}
+
+// grounded returns once the task's start, and what it has read, are on disk. A kind's own tool may have effects, though
+// it can be repeated. Of many tasks that started together, only the first has to wait.
+func (w *worker) grounded() error {
+	var cause int64
+	if _ = w.c.locked(func() { cause = max(w.t.first, w.t.read+1) }); cause <= w.c.onDisk.Load() {
+		return w.c.vital(w.c.log.Check())
+	}
+	return w.commit(func() {})
 }
 
 // within runs the tool under its deadline.
@@ -104,7 +115,7 @@ func (t *Tool) within(ctx context.Context, env Env, args json.RawMessage) agent.
 	timeout := cmp.Or(t.Timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	out, err := outlast(ctx, func() (out agent.Returned, err error) {
+	out, err := outlast(ctx, env.Host.w.c.rt.crew.Schedule, func() (out agent.Returned, err error) {
 		defer env.Host.dismiss()
 		env.Show = func(image agent.Image) { out.Images = append(out.Images, image) }
 		out.Text, err = t.Run(ctx, env, args)
@@ -124,14 +135,14 @@ func (t *Tool) within(ctx context.Context, env Env, args json.RawMessage) agent.
 }
 
 // outlast runs code that may be anyone's, and returns soon after ctx ends even if that does not. Its panic is the caller's.
-func outlast[T any](ctx context.Context, run func() (T, error)) (T, error) {
+func outlast[T any](ctx context.Context, start func(func()), run func() (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error
 		crash *crash
 	}
 	done := make(chan outcome, 1)
-	go func() {
+	start(func() {
 		out := outcome{err: errNoOutcome}
 		defer func() {
 			if value := recover(); value != nil {
@@ -140,7 +151,7 @@ func outlast[T any](ctx context.Context, run func() (T, error)) (T, error) {
 			done <- out
 		}()
 		out.value, out.err = run()
-	}()
+	})
 
 	var out outcome
 	select {

@@ -23,7 +23,7 @@ func (c *conversation) conclude(t *task) {
 	if t.isLead() {
 		conclusion = c.endTurn
 	}
-	c.effects.Go(func() {
+	c.effect(func() {
 		defer abort()
 		defer c.contain()
 		if c.await(c.ctx, func() bool { return t.effects == 0 }) != nil {
@@ -63,7 +63,11 @@ func (c *conversation) endTask(ctx context.Context, t *task, finish agent.Finish
 		report.Remarks += fmt.Sprintf(" Delegate with continue=%q takes it up, on top of the present files.", t.Task)
 	}
 
-	err := c.commit(func() {
+	record := c.commit // a fork is forgotten only once the end is on disk
+	if t.changesNoFile() {
+		record = c.do
+	}
+	err := record(func() {
 		c.answerQuestions(t, "(It ended without answering.) "+finish.Text, c.seq+1)
 		ended.Usage = t.usage
 		if t.Role == Direct && len(out.LeftOut) > 0 { // no lead will pass it on
@@ -96,7 +100,7 @@ func (c *conversation) dissolve(ctx context.Context, t *task, status agent.Statu
 		return nil, out
 	}
 	label := string(status)
-	if status == agent.Done && !t.Hold && t.Fork != config.FullCopy {
+	if status == agent.Done && !t.Hold && t.Fork != config.FullCopy && t.Fork != config.ReadOnly {
 		if c.merge(ctx, t, mergeCall, fork, &out); out.problem != "" {
 			label = out.label()
 		}

@@ -46,6 +46,7 @@ func (r *Runtime) load(ctx context.Context, id int64) (*conversation, error) {
 		pool: pool{free: r.cfg.Subagents.MaxConcurrent}, defined: map[string]*profile{}, flushed: &commit{done: make(chan struct{})},
 	}
 	close(c.flushed.done)
+	c.onDisk.Store(log.Head)
 	c.ctx, c.stop = context.WithCancelCause(r.ctx)
 	for _, p := range c.profiles {
 		c.defined[p.key()] = p
@@ -95,7 +96,7 @@ func (c *conversation) run() {
 // stopped, unless that was in good order.
 func (c *conversation) live() error {
 	root := &consciousness{supervisor{c: c, t: c.lead}, make(chan struct{})}
-	pid := c.rt.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return root }))
+	pid := c.rt.system.Root.Spawn(c.rt.crew.props(root))
 	select {
 	case <-c.ctx.Done():
 	case <-c.log.Lost():

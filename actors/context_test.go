@@ -166,11 +166,11 @@ func TestManyLongReportsFitTheParent(t *testing.T) {
 	w.model.On("lead", script.Delegate("part 1", "part 2", "part 3", "part 4", "part 5", "part 6", "part 7"), script.Func(func(r script.Request) script.Reply {
 		_, handle, _ := strings.Cut(r.Last, `Read "`)
 		handle, _, _ = strings.Cut(handle, `"`)
-		return use("Read", args{"file_path": handle, "offset": 2, "limit": 1})
+		return use("Read", args{"file_path": handle, "offset": 1500, "limit": 3})
 	}), script.Say("done"))
 	w.model.On("part", script.Func(func(r script.Request) script.Reply {
-		filler := strings.Repeat("detail ", 1500)
-		return script.Say("about " + r.Task + filler + "\nthe middle\n" + filler)
+		filler := strings.Repeat("detail\n", 1500)
+		return script.Say("about " + r.Task + filler + "the middle\n" + filler)
 	}))
 	w.run("lead")
 	asked := w.calls("lead", 3)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -30,6 +31,9 @@ type conversation struct {
 	effects sync.WaitGroup
 	// floor is held by the one question that the user is being asked.
 	floor chan struct{}
+
+	// onDisk is the last event that has been committed.
+	onDisk atomic.Int64
 
 	mu sync.Mutex
 	*ledger
@@ -132,7 +136,9 @@ func (c *conversation) flush() {
 	records := func() ([]persistence.Record, error) { return encode(entries) }
 	batch := persistence.Batch{Records: records, Usage: c.spent, Settled: len(c.open) == 0, Due: c.served && c.underWay()}
 	c.log.Append(batch, func(err error) {
-		flushed.err = err
+		if flushed.err = err; err == nil {
+			c.onDisk.Store(entries[len(entries)-1].seq)
+		}
 		close(flushed.done)
 		if err != nil {
 			c.stop(err)
@@ -191,10 +197,16 @@ func (c *conversation) wake(t *task) {
 	}
 }
 
-// nudge tells a task's supervisor that there may be something for it to do.
+// nudge tells a task's supervisor that there may be something for it to do. The first time, it has the parent's
+// spawn one, so a task that queues costs no actor.
 func (c *conversation) nudge(t *task) {
 	if t.supervisor != nil {
 		c.rt.system.Root.Send(t.supervisor, hint{})
+	} else if !t.isLead() && !t.conceived {
+		t.conceived = true
+		if t.parent.unborn = append(t.parent.unborn, t); len(t.parent.unborn) == 1 {
+			c.nudge(t.parent)
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 type life struct {
 	supervisor, worker *actor.PID
 	unborn             []*task // children that have no supervisor yet
+	conceived          bool    // it has been among its parent's unborn
 	woken              bool    // the worker will look at pending without a hint
 	stint              *stint
 	effects            int // in flight, of any stint
@@ -54,7 +55,7 @@ func (c *conversation) spawn(parent *task, r *request, p *profile, e TaskStarted
 	return t, nil
 }
 
-// adopt gives a task its clock, and has its parent's supervisor spawn one for it.
+// adopt gives a task its clock.
 func (c *conversation) adopt(t *task) {
 	t.clock = supervision.NewClock(t.profile.Timeout.Duration(), t.ran, func() {
 		_ = c.do(func() {
@@ -65,8 +66,8 @@ func (c *conversation) adopt(t *task) {
 			c.finish(t, agent.Finish{Status: agent.TimedOut, Error: why})
 		})
 	})
-	if t.parent.unborn = append(t.parent.unborn, t); len(t.parent.unborn) == 1 {
-		c.nudge(t.parent)
+	if t.finish != nil { // a crash cut its conclusion short
+		c.nudge(t)
 	}
 }
 

@@ -53,7 +53,7 @@ func (c *conversation) startChores() {
 	}
 	c.choring = true
 	c.pins++
-	c.effects.Go(func() {
+	c.effect(func() {
 		defer c.contain()
 		for _, role := range due {
 			if err := c.startChore(role); err != nil && c.ctx.Err() == nil {

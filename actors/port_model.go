@@ -46,7 +46,7 @@ type customChat struct {
 }
 
 func (c customChat) Ask(ctx context.Context, history []agent.Message, onText func(string)) (agent.Reply, error) {
-	reply, err := outlast(ctx, func() (agent.Reply, error) { return c.Chat.Ask(ctx, history, onText) })
+	reply, err := outlast(ctx, func(ask func()) { go ask() }, func() (agent.Reply, error) { return c.Chat.Ask(ctx, history, onText) })
 	if ctx.Err() != nil && err != nil {
 		return reply, context.Cause(ctx)
 	}

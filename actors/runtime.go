@@ -77,6 +77,7 @@ type hub struct {
 	log    hclog.Logger
 	node   string
 	system *actor.ActorSystem
+	crew   *crew
 	guard  *supervision.Guard
 	server atomic.Pointer[Server]
 	// windows holds those that servers have reported, by model.
@@ -126,6 +127,7 @@ func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts
 	maps.Copy(h.engines, p.Engines)
 	h.engines[nativeEngine], h.engines[teamEngine] = Engine{Kind: agent.LLM{}, Leads: true}, Engine{Kind: team.Kind{}}
 	h.ctx, h.shutdown = context.WithCancelCause(context.Background())
+	h.crew = &crew{ctx: h.ctx, jobs: make(chan func())}
 	h.root = &Runtime{h, cfg, equipment}
 	h.views = map[[2]string]*Runtime{{cfg.Project, cfg.Group}: h.root}
 	return h.root, nil

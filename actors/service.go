@@ -24,7 +24,7 @@ const (
 func (s *Server) Supervise(name string, run func(ctx context.Context) error) {
 	s.services.Add(1)
 	s.rt.workers.Add(1)
-	s.rt.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return &service{server: s, name: name, run: run} }))
+	s.rt.system.Root.Spawn(s.rt.crew.props(&service{server: s, name: name, run: run}))
 }
 
 // Supervised reports whether any server on the store is running the service.

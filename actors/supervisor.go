@@ -62,7 +62,7 @@ func (s *supervisor) reconcile(ctx actor.Context) {
 	}
 	t.supervisor = ctx.Self()
 	for _, child := range t.unborn {
-		ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &supervisor{c: c, t: child} }))
+		ctx.Spawn(c.rt.crew.props(&supervisor{c: c, t: child}))
 	}
 	t.unborn = nil
 
@@ -85,7 +85,7 @@ func (s *supervisor) reconcile(ctx actor.Context) {
 		}
 		w := &worker{c: c, t: t, stint: t.stint, mind: t.mind}
 		s.stint, t.woken = t.stint, true
-		t.worker = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return w }))
+		t.worker = ctx.Spawn(c.rt.crew.props(w))
 	}
 }
 

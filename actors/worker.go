@@ -68,7 +68,7 @@ func (w *worker) start(work func(context.Context) error, then func()) {
 		}
 		seated, self := c.pool.join(w.stint), t.worker
 		t.effects++
-		c.effects.Go(func() {
+		c.effect(func() {
 			defer func() {
 				if value := recover(); value != nil {
 					reason := caught(value)

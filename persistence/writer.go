@@ -109,7 +109,9 @@ func (w *writer) run() {
 			continue
 		}
 		w.finish(jobs)
-		clear(jobs)
+		if clear(jobs); cap(jobs) > 1024 { // a burst's
+			jobs = nil
+		}
 	}
 }
 
