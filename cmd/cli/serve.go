@@ -47,6 +47,9 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 
 func (a *app) announce(web *gateway.Gateway) {
 	a.screen.note("serving at " + web.URL())
+	if a.screen.live { // a log must not get it
+		a.screen.note("to sign in within ten minutes, open " + web.Link())
+	}
 	a.screen.note("the token is in " + web.TokenSource())
 	a.screen.note("conversations over HTTP work in " + web.Project())
 	if web.Exposed() {

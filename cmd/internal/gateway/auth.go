@@ -30,11 +30,17 @@ func (k keys) hasToken(r *http.Request) bool { return same(bearer(r), k.token) }
 
 // authenticate pays no heed to where a request comes from: behind a proxy, all come from loopback.
 func (g *Gateway) authenticate(r *http.Request) error {
-	if !g.keys.hasToken(r) {
-		return refuse(http.StatusUnauthorized, "send the server's token, as: Authorization: Bearer TOKEN")
+	switch {
+	case g.keys.hasToken(r):
+	case g.keys.session(r) == "":
+		return errNoToken
+	case r.Header.Get("Origin") == "" && (r.Method != http.MethodGet || r.Header.Get("Upgrade") != ""):
+		return refuse(http.StatusForbidden, "a browser's request must have an Origin")
 	}
 	return g.checkOrigin(r)
 }
+
+var errNoToken = &refusal{Message: "send the server's token, as: Authorization: Bearer TOKEN", status: http.StatusUnauthorized}
 
 // checkOrigin refuses the pages of other sites, and of other ports on this host. Programs send no Origin.
 func (g *Gateway) checkOrigin(r *http.Request) error {

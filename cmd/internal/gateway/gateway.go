@@ -15,7 +15,6 @@ import (
 
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
-	"github.com/aetheel/aetheel/cmd/internal/group"
 	"github.com/aetheel/aetheel/config"
 )
 
@@ -30,8 +29,10 @@ type Gateway struct {
 	log    hclog.Logger
 	server *actors.Server
 
-	keys   keys
-	limits *limits
+	keys    keys
+	limits  *limits
+	hooks   map[string]hook
+	metrics *metrics
 	// stall is how long a client may take to accept one write.
 	stall time.Duration
 
@@ -41,7 +42,10 @@ type Gateway struct {
 	// streams ends when the gateway closes.
 	streams    context.Context
 	endStreams context.CancelFunc
-	running    sync.WaitGroup
+	accepting  sync.WaitGroup
+	// open is read-locked by each request, and locked for good once the gateway has closed.
+	open    sync.RWMutex
+	closing sync.Once
 }
 
 // Open checks the settings and takes the port, so that a bad setup is found before any work resumes.
@@ -51,6 +55,7 @@ func Open(ctx context.Context, rt *aetheel.Runtime) (*Gateway, error) {
 	if err := g.prepare(ctx); err != nil {
 		return nil, &actors.UsageError{Err: err}
 	}
+	g.metrics = newMetrics(rt.Store())
 	g.streams, g.endStreams = context.WithCancel(context.WithoutCancel(ctx))
 	g.http = &http.Server{
 		Handler:           g.routes(),
@@ -65,8 +70,11 @@ func (g *Gateway) prepare(ctx context.Context) (err error) {
 	if g.keys.token, g.keys.source, err = g.cfg.Token(); err != nil {
 		return err
 	}
+	if g.hooks, err = loadHooks(ctx, g.rt); err != nil {
+		return err
+	}
 	if g.cfg.CheckProject() != nil {
-		if g.rt, err = (group.Group{Name: config.MainGroup}).Runtime(g.rt); err != nil {
+		if g.rt, err = g.rt.In("", config.MainGroup); err != nil {
 			return err
 		}
 	}
@@ -79,7 +87,8 @@ func (g *Gateway) prepare(ctx context.Context) (err error) {
 // Start begins to answer requests.
 func (g *Gateway) Start(server *actors.Server) {
 	g.server = server
-	g.running.Go(func() {
+	g.metrics.watch(server)
+	g.accepting.Go(func() {
 		if err := g.http.Serve(g.listener); !errors.Is(err, http.ErrServerClosed) {
 			g.log.Error("stopped listening", "error", err)
 		}
@@ -95,6 +104,9 @@ func (g *Gateway) URL() string {
 	return "http://" + addr.String()
 }
 
+// Link is an address that signs a browser in, for the next few minutes. Browsers do not send the part that does so.
+func (g *Gateway) Link() string { return g.URL() + "/#link=" + g.keys.seal(forLink, newPass(linkLife)) }
+
 // Exposed reports whether other machines can connect.
 func (g *Gateway) Exposed() bool { return !g.listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
 
@@ -109,13 +121,16 @@ func (g *Gateway) Drain() { g.draining.Store(true) }
 
 // Close ends the streams, gives other requests a moment to finish, and frees the port.
 func (g *Gateway) Close() {
-	g.endStreams()
-	grace, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = g.http.Shutdown(grace)
-	_ = g.http.Close()
-	_ = g.listener.Close() // in case it never started
-	g.running.Wait()
+	g.closing.Do(func() {
+		g.endStreams()
+		grace, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = g.http.Shutdown(grace)
+		_ = g.http.Close()
+		_ = g.listener.Close() // in case it never started
+		g.accepting.Wait()
+		g.open.Lock()
+	})
 }
 
 // admitting returns an error if work that is accepted now would have no server to run it.

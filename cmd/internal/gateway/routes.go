@@ -13,20 +13,50 @@ func (g *Gateway) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, h := range map[string]handler{
 		"GET /healthz":                          g.public(probe, g.health),
+		"GET /{$}":                              g.public(visitor, page),
+		"GET /static/{file}":                    g.public(visitor, page),
+		"POST /hooks/{name}":                    g.receiveHook,
+		"POST /api/session":                     g.signIn,
+		"DELETE /api/session":                   g.private(g.signOut),
+		"GET /metrics":                          g.private(g.metrics.serve),
+		"GET /ws":                               g.private(g.openSocket()),
+		"GET /api/commands":                     g.private(got(g, listCommands)),
+		"POST /api/commands":                    g.private(posted(g, http.StatusOK, g.runCommand)),
+		"GET /api/conversations":                g.private(got(g, g.listConversations), "limit"),
+		"GET /api/conversations/{id}":           g.private(got(g, g.inspect)),
+		"GET /api/transcripts/{id}":             g.private(got(g, g.transcript)),
+		"POST /api/conversations/{id}/answers":  g.private(posted(g, http.StatusOK, g.postAnswer)),
+		"POST /api/conversations/{id}/resume":   g.private(posted(g, http.StatusAccepted, g.resume)),
 		"POST /api/conversations/{id}/messages": g.private(posted(g, http.StatusAccepted, g.postMessage)),
 		"GET /api/conversations/{id}/events":    g.private(g.streamEvents, "after"),
 		"/":                                     g.private(noRoute),
 	} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Cache-Control", "no-store")
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-			if err := h(w, r); err != nil {
-				g.fail(w, r, err)
-			}
-		})
+		mux.Handle(pattern, g.metrics.count(pattern, g.serve(h)))
 	}
-	return mux
+	return http.MaxBytesHandler(mux, maxBody)
+}
+
+// policy lets the page run its own files, and talk to this server, and nothing else.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types rendered"
+
+func (g *Gateway) serve(h handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !g.open.TryRLock() {
+			g.fail(w, r, errDraining)
+			return
+		}
+		defer g.open.RUnlock()
+		header := w.Header()
+		header.Set("Cache-Control", "no-store")
+		header.Set("Content-Security-Policy", policy)
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("X-Content-Type-Options", "nosniff")
+		if err := h(w, r); err != nil {
+			g.fail(w, r, err)
+		}
+	}
 }
 
 // admit applies the limits that every route has.
@@ -36,6 +66,9 @@ func (g *Gateway) admit(who caller, r *http.Request) error {
 	}
 	if r.ContentLength > maxBody {
 		return errTooLarge
+	}
+	if r.ContentLength != 0 && r.Method != http.MethodPost {
+		return refuse(http.StatusBadRequest, "this route takes no body")
 	}
 	return nil
 }
@@ -48,11 +81,11 @@ func (g *Gateway) turnAway(r *http.Request, why error) error {
 	return why
 }
 
-// public serves anybody.
+// public serves anybody. The owner, where they can be told from others, has a separate allowance.
 func (g *Gateway) public(who caller, next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		who := who
-		if g.keys.hasToken(r) {
+		if g.keys.hasToken(r) || len(g.keys.cookiePasses(r)) > 0 {
 			who += owner
 		}
 		if err := g.admit(who, r); err != nil {

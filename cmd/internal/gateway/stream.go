@@ -24,6 +24,8 @@ func (g *Gateway) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodHead {
 		return nil
 	}
+	g.metrics.streams.Inc()
+	defer g.metrics.streams.Dec()
 	ctx, end := g.untilClose(r.Context())
 	var beating sync.WaitGroup
 	defer beating.Wait()

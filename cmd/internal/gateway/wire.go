@@ -87,6 +87,17 @@ func reply[T any](g *Gateway, w http.ResponseWriter, status int, value T) error 
 	return nil
 }
 
+// got makes a handler of a function that returns JSON.
+func got[Out any](g *Gateway, f func(*http.Request) (Out, error)) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		out, err := f(r)
+		if err != nil {
+			return err
+		}
+		return reply(g, w, http.StatusOK, out)
+	}
+}
+
 // posted makes a handler of a function from one JSON object to another.
 func posted[In, Out any](g *Gateway, status int, f func(*http.Request, In) (Out, error)) handler {
 	decode := decoder[In]()

@@ -43,8 +43,6 @@ const (
 const (
 	// narrowest is the width at which nested blocks stop being indented.
 	narrowest = 12
-	// mostEffort bounds parsing, which at worst takes the square of each run of text between blank lines.
-	mostEffort = 1 << 32
 	// tailBytes fill any screen.
 	tailBytes = 16 << 10
 )
@@ -79,11 +77,8 @@ func (p Page) Verbatim(style Style, text string) []string {
 // Render returns lines that are no wider than the page. A text that runs on for too long is only wrapped.
 func (p Page) Render(markdown string) []string {
 	markdown = show.Clean(markdown)
-	var effort int64
-	for run := range strings.SplitSeq(markdown, "\n\n") {
-		if effort += int64(len(run)) * int64(len(run)); effort > mostEffort {
-			return p.Wrap(p.Paint("", markdown))
-		}
+	if !show.Parsable(markdown) {
+		return p.Wrap(p.Paint("", markdown))
 	}
 	w := writer{Page: p, source: []byte(markdown)}
 	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList)).Parser()

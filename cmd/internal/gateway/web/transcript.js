@@ -1,0 +1,44 @@
+// What one agent was told, did and said.
+
+import { api } from "./api.js";
+import { dialog } from "./dialog.js";
+import { action, h, rendered, show } from "./dom.js";
+import { count, dotted, pill, plain, spent } from "./format.js";
+import { isLive, state } from "./state.js";
+
+const refreshEvery = 1500;
+
+const fold = (title, text) => h("details", null,
+  h("summary", null, h("strong", null, title), h("span.muted", null, plain(text.slice(0, 200)))), h("pre", null, plain(text)));
+
+function step({ role, text, html, calls = [], images }) {
+  if (role === "tool") return fold("Result", text);
+  if (role === "user") return h("p.told", null, plain(text), images && ` [${count(images, "image")}]`);
+  return [html && rendered(html), calls.map((call) => fold(call.name, call.args))];
+}
+
+function facts(task) {
+  const rows = {
+    Status: pill(task.status),
+    Model: task.model && `${task.model} (${task.model_source})`,
+    Fork: task.fork?.replaceAll("_", " "),
+    Spent: spent(task),
+    Restarts: task.restarts,
+    Error: task.error,
+  };
+  return h("dl", null, Object.entries(rows).map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)]));
+}
+
+// id is a task's, or the conversation's name for its lead.
+export function showTranscript(id, agent) {
+  const body = h("div.transcript");
+  const sheet = dialog("sheet", dotted(agent, id !== state.name && id), body);
+  const refresh = action(async () => {
+    if (!sheet.open) return;
+    const task = id === state.name ? state.lead : state.tasks.find((task) => task.id === id);
+    if (!task || isLive(task)) setTimeout(refresh, refreshEvery);
+    const steps = await api("GET", `transcripts/${encodeURIComponent(id)}`);
+    show(body, task && facts(task), steps.map(step));
+  });
+  refresh();
+}
