@@ -14,6 +14,23 @@ test:
 	@$(if $(RACE),,echo "Skipped: the race detector, as there is no C compiler"; test -z "$$CI")
 	$(GOTESTSUM) -- $(RACE) -timeout 30m ./...
 
+FUZZTIME ?= 20s
+FUZZ ?= .
+
+.PHONY: fuzz
+
+# Go fuzzes one target at a time. It lists a package's targets, and then names the package.
+fuzz:
+	@targets=$$(go test -list '^Fuzz' ./...) || { echo "$$targets"; exit 1; }; \
+	echo "$$targets" | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | grep -E '$(FUZZ)' | { \
+		failed=; \
+		while read -r package name; do \
+			echo "$$package $$name"; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $$package || failed="$$failed $$name"; \
+		done; \
+		test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }; \
+	}
+
 lint:
 	go vet ./...
 	$(GOLANGCI_LINT) run
