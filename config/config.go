@@ -132,25 +132,6 @@ type Tools struct {
 	ApprovalTimeout Seconds  `toml:"approval_timeout_seconds"`
 }
 
-// Sandbox is the [sandbox] section.
-type Sandbox struct {
-	// Kind is "auto", "bubblewrap" or "none".
-	Kind    string `toml:"kind" json:"kind"`
-	Network bool   `toml:"network" json:"network,omitempty"`
-	// Mounts are "path:ro" or "path:rw".
-	Mounts []string `toml:"mounts" json:"mounts,omitempty"`
-	// Env names the variables to pass in.
-	Env []string `toml:"env" json:"env,omitempty"`
-}
-
-// SandboxOverride is a [subagents.types.<name>.sandbox] section.
-type SandboxOverride struct {
-	Kind    string   `toml:"kind"`
-	Network *bool    `toml:"network"`
-	Mounts  []string `toml:"mounts"`
-	Env     []string `toml:"env"`
-}
-
 // Search is the [search] section.
 type Search struct {
 	// Provider is "searxng" or "brave". Left empty, it is searxng if URL is set, and otherwise there is no search.
@@ -194,7 +175,7 @@ func Default() *Config {
 		Supervision: Supervision{MaxRestarts: 3, Window: 60, RepeatLimit: 5, Breaker: Breaker{Failures: 5, Open: 30}},
 		Budget:      Budget{RequestUSD: 10, RequestTokens: 5_000_000, DailyUSD: 50},
 		Tools:       Tools{ApprovalTimeout: 600},
-		Sandbox:     Sandbox{Kind: "auto"},
+		Sandbox:     Sandbox{Kind: "auto", MemoryMB: 4096, MaxProcesses: 1024},
 		Log:         Log{Level: "info", File: "aetheel.log"},
 		Store:       Store{PasswordEnv: "AETHEEL_STORE_PASSWORD"},
 		Server:      Server{Listen: "127.0.0.1:7420", TokenEnv: "AETHEEL_TOKEN", RequestsPerMinute: 600, Drain: 20},

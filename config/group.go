@@ -97,7 +97,7 @@ func (c *Config) wall() {
 	c.MCP, c.Tools.Allow = nil, nil
 	c.Sandbox.Network, c.Sandbox.Mounts, c.Sandbox.Env = false, nil, nil
 	for name, t := range c.Subagents.Types {
-		t.Sandbox = SandboxOverride{}
+		t.Sandbox = t.Sandbox.walled()
 		c.Subagents.Types[name] = t
 	}
 }

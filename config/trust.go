@@ -92,34 +92,3 @@ func lowersPrice(key string, now Model, then ModelSettings) bool {
 }
 
 func raises[T int | float64](now, then T) bool { return now != 0 && (then == 0 || then > now) }
-
-func loosens(key string, now, then Sandbox) bool {
-	switch key {
-	case "kind":
-		return then.Kind != "bubblewrap" && then.Kind != now.Kind
-	case "network":
-		return then.Network && !now.Network
-	case "mounts":
-		return len(then.Mounts) > 0
-	default:
-		return len(then.Env) > 0
-	}
-}
-
-// SandboxFor is the [sandbox] section as a type changes it.
-func (c *Config) SandboxFor(t Type) Sandbox {
-	return Sandbox{
-		Kind:    cmp.Or(t.Sandbox.Kind, c.Sandbox.Kind),
-		Network: valueOr(t.Sandbox.Network, c.Sandbox.Network),
-		Mounts:  listOr(t.Sandbox.Mounts, c.Sandbox.Mounts),
-		Env:     listOr(t.Sandbox.Env, c.Sandbox.Env),
-	}
-}
-
-// listOr tells a list that is left out from an empty one.
-func listOr(list, otherwise []string) []string {
-	if list == nil {
-		return otherwise
-	}
-	return list
-}

@@ -68,13 +68,6 @@ func (p *problems) variable(key, name string) {
 	p.need(!strings.ContainsAny(name, "-$=.: "), key, "must be the name of an environment variable, not its value")
 }
 
-func (p *problems) sandbox(section, kind string, mounts []string) {
-	p.oneOf(section+".kind", kind, "auto", "bubblewrap", "none")
-	for _, m := range mounts {
-		p.need(strings.HasSuffix(m, ":ro") || strings.HasSuffix(m, ":rw"), section+".mounts", fmt.Sprintf(`must hold "path:ro" or "path:rw", not %q`, m))
-	}
-}
-
 func (c *Config) validate() error {
 	var p problems
 	s := c.Subagents
@@ -98,7 +91,7 @@ func (c *Config) validate() error {
 	p.need(c.Budget.DailyUSD >= 0, "budget.daily_usd", "must not be negative; 0 lifts the cap")
 	p.atLeast(0, "budget.request_tokens", c.Budget.RequestTokens)
 	p.seconds("tools.approval_timeout_seconds", c.Tools.ApprovalTimeout)
-	p.sandbox("sandbox", c.Sandbox.Kind, c.Sandbox.Mounts)
+	c.Sandbox.validate(&p, "sandbox")
 	p.oneOf("search.provider", c.Search.Provider, "searxng", "brave")
 	p.address("search.url", c.Search.URL)
 	p.variable("search.api_key_env", c.Search.APIKeyEnv)
@@ -108,7 +101,7 @@ func (c *Config) validate() error {
 		g := c.Groups[name]
 		p = append(p, CheckGroupName(name))
 		p.need(g.RequestUSD >= 0, "groups."+name+".request_usd", "must not be negative")
-		p.sandbox("groups."+name+".sandbox", g.Sandbox.Kind, g.Sandbox.Mounts)
+		Sandbox{}.with(g.Sandbox).validate(&p, "groups."+name+".sandbox")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Providers)) {
 		c.Providers[name].validate(&p, "providers."+name)
@@ -131,5 +124,5 @@ func (t Type) validate(p *problems, prefix string) {
 	if t.Timeout != 0 {
 		p.seconds(prefix+"timeout_seconds", t.Timeout)
 	}
-	p.sandbox(prefix+"sandbox", t.Sandbox.Kind, t.Sandbox.Mounts)
+	Sandbox{}.with(t.Sandbox).validate(p, prefix+"sandbox")
 }

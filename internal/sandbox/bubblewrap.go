@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -39,14 +37,7 @@ func (s *Sandbox) probe() (bubblewrap, error) {
 	if runtime.GOOS != "linux" {
 		return bubblewrap{}, errors.New("bubblewrap needs Linux")
 	}
-	var b bubblewrap
-	for _, dir := range s.searchPath() {
-		// A program in the project may be one that an agent wrote.
-		if path, err := exec.LookPath(filepath.Join(dir, "bwrap")); err == nil && !inside(s.cfg.Project, resolved(dir)) {
-			b.path = path
-			break
-		}
-	}
+	b := bubblewrap{path: s.find("bwrap")}
 	if b.path == "" {
 		return b, errors.New("bwrap is not on the PATH (install the bubblewrap package)")
 	}
@@ -74,7 +65,7 @@ func (s *Sandbox) tryOverlay(b bubblewrap) error {
 
 func (s *Sandbox) try(b bubblewrap, v view) error {
 	var output strings.Builder
-	l := launch{wrapper: b.wrapper(v), env: []string{"PATH=" + strings.Join(s.searchPath(), ":")}}
+	l := launch{wrapper: b.wrapper(v), env: []string{s.pathVariable()}}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), 10*time.Second, errors.New("it did not answer"))
 	defer cancel()
 	status, err := l.run(ctx, Command{Line: ":", Output: &output})

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ import (
 // safeVariables hold no secrets. Those that locate a toolchain are in [toolchains].
 const safeVariables = "LANG LC_ALL LC_CTYPE TZ USER LOGNAME CGO_ENABLED GOFLAGS GOTOOLCHAIN RUSTUP_TOOLCHAIN PYENV_VERSION RBENV_VERSION"
 
+// plainOutput tells programs that no person is watching.
+const plainOutput = "LANG=C.UTF-8 TERM=dumb NO_COLOR=1 GIT_TERMINAL_PROMPT=0"
+
 // environment holds the safe variables, those named, and those that the settings pass in. Later entries win.
 func (s *Sandbox) environment(settings config.Sandbox, names ...string) []string {
 	names = slices.Concat(names, strings.Fields(safeVariables), settings.Env)
@@ -21,7 +25,14 @@ func (s *Sandbox) environment(settings config.Sandbox, names ...string) []string
 			names = append(names, t.variable)
 		}
 	}
-	env := []string{"PATH=" + strings.Join(s.searchPath(), ":"), "LANG=C.UTF-8", "TERM=dumb", "NO_COLOR=1", "GIT_TERMINAL_PROMPT=0"}
+	return slices.Concat([]string{s.pathVariable()}, strings.Fields(plainOutput), s.passed(names))
+}
+
+func (s *Sandbox) pathVariable() string { return "PATH=" + strings.Join(s.searchPath(), ":") }
+
+// passed holds those of the named variables that are set, but for PATH.
+func (s *Sandbox) passed(names []string) []string {
+	var env []string
 	for _, name := range names {
 		if value := s.cfg.Getenv(name); value != "" && name != "PATH" {
 			env = append(env, name+"="+value)
@@ -34,6 +45,16 @@ func (s *Sandbox) environment(settings config.Sandbox, names ...string) []string
 func (s *Sandbox) searchPath() []string {
 	dirs := filepath.SplitList(cmp.Or(s.cfg.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"))
 	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
+}
+
+// find returns the path of a program, or nothing. It passes over one in the project, which an agent may have written.
+func (s *Sandbox) find(program string) string {
+	for _, dir := range s.searchPath() {
+		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && !inside(s.cfg.Project, resolved(dir)) {
+			return path
+		}
+	}
+	return ""
 }
 
 // userHome is where a confined command finds its home.

@@ -1,4 +1,4 @@
-// Package sandbox runs shell commands on a fork: inside bubblewrap where that works, and otherwise in a plain folder.
+// Package sandbox runs commands on a fork: inside bubblewrap or a container, and otherwise in a plain folder.
 package sandbox
 
 import (
@@ -55,6 +55,8 @@ type Sandbox struct {
 
 	mu    sync.Mutex
 	tasks map[string]*task
+	// users holds the user to run containers as, by the path of each runtime that has answered.
+	users sync.Map
 }
 
 // New costs nothing: bubblewrap is tried when it is first needed, and once.
@@ -70,13 +72,26 @@ func (s *Sandbox) Risk(settings config.Sandbox) string {
 	switch settings.Kind {
 	case "none":
 		return reach + `the sandbox's kind is "none"`
-	case "bubblewrap":
+	case "bubblewrap", "container":
 		return ""
 	}
 	if _, err := s.bubblewrap(); err != nil {
 		return reach + "there is no sandbox: " + err.Error()
 	}
 	return ""
+}
+
+// Check says why commands with these settings would fail, with the fix. It does not object to a [Sandbox.Risk].
+// For a container, it makes one and starts its shell.
+func (s *Sandbox) Check(ctx context.Context, settings config.Sandbox) error {
+	if _, err := s.runnerFor(settings); err != nil || s.Risk(settings) != "" {
+		return err
+	}
+	if settings.Kind == "container" {
+		return s.tryContainer(ctx, settings)
+	}
+	_, err := s.mounts(settings, s.cfg.Project)
+	return err
 }
 
 // A runner starts commands in one kind of sandbox.
@@ -95,7 +110,10 @@ type job struct {
 }
 
 func (s *Sandbox) runnerFor(settings config.Sandbox) (runner, error) {
-	if s.Risk(settings) != "" {
+	switch {
+	case settings.Kind == "container":
+		return runner{run: s.contained}, nil
+	case s.Risk(settings) != "":
 		return runner{run: s.unconfined}, nil
 	}
 	b, err := s.bubblewrap()
@@ -118,6 +136,8 @@ func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status in
 		return 0, fmt.Errorf("make the task's folder: %w", err)
 	}
 	defer done()
+	t.busy.Lock()
+	defer t.busy.Unlock()
 	c.Network = c.Network || env.Sandbox.Network
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -52,6 +52,9 @@ func (s *Sandbox) mounts(settings config.Sandbox, project string) ([]share, erro
 		}
 		shares = append(shares, m)
 	}
+	if settings.Kind == "container" {
+		return shares, s.vet(shares, project)
+	}
 	return shares, nil
 }
 

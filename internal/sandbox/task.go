@@ -8,9 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
@@ -29,6 +31,10 @@ type task struct {
 	dir  string
 	lock *flock.Flock
 	ipc  *ipc.Folder
+	// busy is held by a command, which may still be stopping when its task ends.
+	busy sync.Mutex
+	// box is nil until a command needs a container.
+	box *container
 }
 
 func tasksDir(cfg *config.Config) string { return filepath.Join(cfg.Home, "running") }
@@ -85,8 +91,12 @@ func taskAt(dir string) *task { return &task{dir: dir, lock: flock.New(dir + loc
 
 // end leaves what it cannot remove to [Sweep], which reports it.
 func (t *task) end() {
+	t.busy.Lock()
+	defer t.busy.Unlock()
 	defer t.lock.Close()
-	_ = t.removeFiles()
+	if t.removeContainer() == nil {
+		_ = t.removeFiles()
+	}
 }
 
 func (t *task) removeFiles() error {
@@ -99,22 +109,29 @@ func (t *task) removeFiles() error {
 }
 
 // Sweep removes what the tasks of dead processes have left in a home. If there is nothing, it costs one listing.
-func Sweep(_ context.Context, cfg *config.Config) error {
+func Sweep(ctx context.Context, cfg *config.Config) error {
 	entries, failed := os.ReadDir(tasksDir(cfg))
 	if errors.Is(failed, fs.ErrNotExist) {
 		return nil
 	}
+	s := New(cfg, nil)
+	var sweeps errgroup.Group
+	sweeps.SetLimit(8)
 	for _, entry := range entries {
-		name, isLock := strings.CutSuffix(entry.Name(), lockSuffix)
-		if !isLock {
-			continue
+		if name, isLock := strings.CutSuffix(entry.Name(), lockSuffix); isLock {
+			sweeps.Go(func() error { return s.sweep(ctx, taskAt(filepath.Join(tasksDir(cfg), name))) })
 		}
-		t := taskAt(filepath.Join(tasksDir(cfg), name))
-		orphaned, err := t.lock.TryLock()
-		if orphaned {
-			err = t.removeFiles()
-		}
-		failed = errors.Join(failed, err, t.lock.Close())
 	}
-	return failed
+	return errors.Join(failed, sweeps.Wait())
+}
+
+func (s *Sandbox) sweep(ctx context.Context, t *task) error {
+	defer t.lock.Close()
+	if orphaned, err := t.lock.TryLock(); !orphaned {
+		return err
+	}
+	if err := s.removeOrphan(ctx, t); err != nil {
+		return err
+	}
+	return t.removeFiles()
 }

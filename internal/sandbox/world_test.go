@@ -28,11 +28,12 @@ const secret = "hidden-value"
 // A world is a scratch user's home, with a project and Aetheel's home in it.
 type world struct {
 	*testing.T
-	home  string
-	vars  map[string]string
-	cfg   *config.Config
-	box   *sandbox.Sandbox
-	forks int
+	home   string
+	vars   map[string]string
+	cfg    *config.Config
+	box    *sandbox.Sandbox
+	forks  int
+	podman *testenv.Podman
 }
 
 func newWorld(t *testing.T) *world {
@@ -63,6 +64,14 @@ func confinedWorld(t *testing.T) *world {
 	if risk := sandbox.New(w.cfg, w).Risk(config.Sandbox{}); risk != "" {
 		testenv.Missing(t, risk)
 	}
+	return w
+}
+
+func containedWorld(t *testing.T, programs ...string) *world {
+	w := newWorld(t)
+	w.podman = testenv.NewPodman(t, programs...)
+	w.vars["PATH"] = w.podman.Path
+	w.cfg.Sandbox.Kind, w.cfg.Sandbox.Runtime, w.cfg.Sandbox.Image = "container", "podman", w.podman.Image
 	return w
 }
 

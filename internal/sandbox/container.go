@@ -1,0 +1,203 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/config"
+)
+
+const (
+	// runtimeFile, in a task's folder, names the runtime that may have a container of that task's.
+	runtimeFile = "runtime"
+	// runtimeFailed is the exit status with which Podman and Docker report a failure of their own.
+	runtimeFailed = 125
+	// killTime bounds the wait for a container to stop, after which it is removed.
+	killTime = 10 * time.Second
+)
+
+// A container is made once for a task, and started anew for each command. When that ends, so does the container's
+// first process, and the kernel kills the rest: nothing can change the fork's copy while Aetheel reads or refreshes it.
+type container struct {
+	client
+	// options are what it was made with.
+	options []string
+	remove  func(context.Context) error
+}
+
+func (t *task) containerName() string { return "aetheel-" + filepath.Base(t.dir) }
+
+func (s *Sandbox) contained(ctx context.Context, j job) (status int, err error) {
+	input, err := s.script(j)
+	if err != nil {
+		return 0, err
+	}
+	if err := s.ready(ctx, j); err != nil {
+		return 0, cmp.Or(context.Cause(ctx), err)
+	}
+	box, name := j.task.box, j.task.containerName()
+	// The client is left attached until the kill has worked, so that the output so far is not lost.
+	attached, detach := context.WithCancel(context.WithoutCancel(ctx))
+	defer detach()
+	killed := make(chan error, 1)
+	spare := context.AfterFunc(ctx, func() {
+		time.AfterFunc(killTime, detach)
+		_, err := box.ask(attached, "kill", name)
+		if killed <- err; err != nil && attached.Err() == nil { // It may not have started yet.
+			detach()
+		}
+	})
+	j.Input = input
+	status, err = launch{dir: "/", env: box.env}.supervise(attached, []string{box.path, "start", "--attach", "--interactive", name}, j.Command)
+	// Unless it is known to have stopped, it is removed, and the next command gets another.
+	doubtful := err != nil || status == runtimeFailed
+	if !spare() {
+		doubtful, status, err = <-killed != nil || doubtful, 0, context.Cause(ctx)
+	}
+	if doubtful {
+		err = errors.Join(err, j.task.removeContainer())
+	}
+	return status, err
+}
+
+// ready gives the task a container that suits the job. The mounts are checked for each command, since each start
+// follows their paths again.
+func (s *Sandbox) ready(ctx context.Context, j job) error {
+	settings, t := j.env.Sandbox, j.task
+	c, err := s.client(settings.Runtime)
+	if err != nil {
+		return err
+	}
+	options, err := s.containerOptions(ctx, c, j)
+	if err != nil || t.box != nil && t.box.path == c.path && slices.Equal(t.box.options, options) {
+		return err
+	}
+	if err := t.removeContainer(); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(t.dir, runtimeFile), []byte(c.name), 0o600); err != nil {
+		return err
+	}
+	remove, err := c.remover(t.containerName())
+	if err != nil {
+		return err
+	}
+	t.box = &container{client: c, remove: remove}
+	// A creation that was cut short might still finish after the removal.
+	if _, err := c.ask(context.WithoutCancel(ctx), slices.Concat([]string{"create", "--name", t.containerName()}, options)...); err != nil {
+		if _, missing := c.ask(ctx, "image", "inspect", settings.Image); missing != nil {
+			return fmt.Errorf("%s has no image %s, and Aetheel pulls none: run `%[1]s pull %[2]s` (%w)", c.name, settings.Image, err)
+		}
+		return err
+	}
+	t.box.options = options
+	return ctx.Err()
+}
+
+func (s *Sandbox) containerOptions(ctx context.Context, c client, j job) ([]string, error) {
+	settings := j.env.Sandbox
+	if settings.Image == "" {
+		return nil, errors.New(`the sandbox's kind is "container", but it names no image: set [sandbox] image to one that has sh and your tools`)
+	}
+	mounts, err := s.mounts(settings, j.env.Project)
+	if err != nil {
+		return nil, err
+	}
+	user, err := s.user(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	network := "none"
+	if j.Network {
+		network = "host"
+	}
+	// SELinux labels are off, since the alternative is to relabel the user's own files. Without a log, no output is stored.
+	options := []string{
+		"--pull=never", "--interactive", "--log-driver=none", "--no-healthcheck", "--label=aetheel.task=" + j.env.Task,
+		"--user=" + user, "--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable",
+		"--network=" + network, "--workdir=" + j.env.Project, fmt.Sprint("--pids-limit=", cmp.Or(settings.MaxProcesses, -1)),
+	}
+	if settings.MemoryMB > 0 {
+		options = append(options, fmt.Sprintf("--memory=%dm", settings.MemoryMB), fmt.Sprintf("--memory-swap=%dm", settings.MemoryMB))
+	}
+	fork := share{resolved(j.fork.Dir), j.env.Project, !j.fork.ReadOnly}
+	places := map[string]bool{}
+	for _, m := range slices.Concat([]share{fork}, s.provided(j), mounts) {
+		if !places[m.dest] { // A runtime refuses two mounts at one place.
+			options, places[m.dest] = append(options, m.option()), true
+		}
+	}
+	return append(options, "--entrypoint=sh", settings.Image, "-c", entrypoint), nil
+}
+
+// option is a line of CSV, in which a path may hold any character.
+func (m share) option() string {
+	fields := []string{"type=bind", "source=" + m.source, "target=" + m.dest}
+	if !m.writable {
+		fields = append(fields, "readonly")
+	}
+	var line strings.Builder
+	_ = csv.NewWriter(&line).WriteAll([][]string{fields}) // A Builder does not fail.
+	return "--mount=" + strings.TrimSuffix(line.String(), "\n")
+}
+
+// removeContainer keeps the note of a container that would not go, for [Sweep].
+func (t *task) removeContainer() error {
+	if t.box == nil {
+		return nil
+	}
+	remove := t.box.remove
+	if err := remove(context.Background()); err != nil {
+		t.box.options, t.box.remove = nil, func(context.Context) error { return err }
+		return err
+	}
+	t.box = nil
+	return nil
+}
+
+// removeOrphan removes the container of a task whose process is gone, if it had one.
+func (s *Sandbox) removeOrphan(ctx context.Context, t *task) error {
+	runtime, err := os.ReadFile(filepath.Join(t.dir, runtimeFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	c, err := s.client(string(runtime))
+	if err != nil {
+		return err
+	}
+	remove, err := c.remover(t.containerName())
+	if err != nil {
+		return err
+	}
+	return remove(ctx)
+}
+
+// tryContainer runs an empty command on an empty folder.
+func (s *Sandbox) tryContainer(ctx context.Context, settings config.Sandbox) error {
+	t, err := s.newTask()
+	if err != nil {
+		return err
+	}
+	defer t.end()
+	ctx, cancel := context.WithTimeout(ctx, clientTime)
+	defer cancel()
+	var output strings.Builder
+	env := actors.Env{Project: s.cfg.Project, Sandbox: settings}
+	status, err := s.contained(ctx, job{Command{Line: ":", Output: &output}, env, t, actors.Mount{Dir: t.ipc.Dir, ReadOnly: true}})
+	if err == nil && status != 0 {
+		err = fmt.Errorf("sh does not start in a container of %s (exit status %d): %s", settings.Image, status, strings.TrimSpace(output.String()))
+	}
+	return err
+}
