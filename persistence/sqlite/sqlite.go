@@ -16,6 +16,8 @@ import (
 	"github.com/aetheel/aetheel/persistence"
 )
 
+const fileName = "aetheel.db"
+
 const settings = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
 
 // connections are the writer's and the readers'. Each is dear to open, and has a cache of its own.
@@ -28,7 +30,7 @@ type driver struct {
 
 // Open opens or creates aetheel.db in home.
 func Open(ctx context.Context, home string) (*persistence.Store, error) {
-	path := filepath.Join(home, "aetheel.db")
+	path := filepath.Join(home, fileName)
 	store, err := open(ctx, path, filepath.Join(home, "locks"))
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
@@ -50,13 +52,17 @@ func open(ctx context.Context, path, locks string) (*persistence.Store, error) {
 	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		f.Close()
 	}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: settings}).String())
+	db, err := sql.Open("sqlite", address(path, settings))
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	return persistence.Open(ctx, driver{db, locks})
+}
+
+func address(path, query string) string {
+	return (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: query}).String()
 }
 
 func (d driver) DB() *sql.DB { return d.db }
