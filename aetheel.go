@@ -22,6 +22,7 @@ import (
 	"github.com/aetheel/aetheel/internal/tools/permit"
 	"github.com/aetheel/aetheel/internal/tools/web"
 	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/persistence/postgres"
 	"github.com/aetheel/aetheel/persistence/sqlite"
 )
 
@@ -94,15 +95,18 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 		p.Custom = true
 		cfg.Providers[name] = p
 	}
-	store, err := sqlite.Open(ctx, cfg.Home)
+	store, err := openStore(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
 	w := &wiring{options: o, store: store, models: model.New(cfg), servers: mcp.New(cfg, o.log), forks: map[*config.Config]*fork.Store{}}
+	if cfg.Store.URL != "" {
+		w.tenure = fork.NewTenure(cfg.Home, store.Driver())
+	}
 	w.Models, w.Equip = w.models, w.equip
 	core, err := actors.New(cfg, store, o.log, w.Parts)
 	if err != nil {
-		return nil, errors.Join(err, store.Close())
+		return nil, errors.Join(err, w.closeStore())
 	}
 	if err := sandbox.Sweep(ctx, cfg); err != nil {
 		o.log.Warn("remove what a crash left of its sandboxes", "error", err)
@@ -118,6 +122,7 @@ type wiring struct {
 	models       *model.Client
 	servers      *mcp.Servers
 	stopSweeping func()
+	tenure       *fork.Tenure // nil on a local store
 
 	mu    sync.Mutex
 	forks map[*config.Config]*fork.Store
@@ -129,7 +134,7 @@ func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
 		return actors.Equipment{}, err
 	}
 	forks := fork.New(cfg.Home, policy.Hidden)
-	forks.Guarded = policy.Guarded
+	forks.Guarded, forks.Tenure = policy.Guarded, w.tenure
 	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))}
 	if !cfg.Walled() {
 		e.Sources = []actors.ToolSource{w.servers.Tools}
@@ -176,7 +181,28 @@ func (rt *Runtime) Close() error {
 	for _, forks := range w.forks {
 		errs = append(errs, forks.Close())
 	}
-	return errors.Join(append(errs, w.store.Close())...)
+	return errors.Join(append(errs, w.closeStore())...)
+}
+
+func openStore(ctx context.Context, cfg *config.Config) (*persistence.Store, error) {
+	if cfg.Store.URL == "" {
+		return sqlite.Open(ctx, cfg.Home)
+	}
+	if err := os.MkdirAll(cfg.Home, 0o700); err != nil {
+		return nil, err
+	}
+	store, err := postgres.Open(ctx, cfg.Store.URL, cfg.Getenv(cfg.Store.PasswordEnv))
+	if errors.Is(err, postgres.ErrURL) {
+		err = &actors.UsageError{Err: err}
+	}
+	return store, err
+}
+
+func (w *wiring) closeStore() error {
+	if w.tenure != nil {
+		w.tenure.Close()
+	}
+	return w.store.Close()
 }
 
 func newLogger(cfg *config.Config) hclog.Logger {

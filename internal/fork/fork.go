@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/aetheel/aetheel/internal/fork/book"
@@ -52,7 +51,7 @@ type Fork struct {
 	copied   bool // so does its snapshot
 	started  bool
 	ended    bool
-	owner    *flock.Flock // held from the first write to disk until the fork ends
+	disown   func() // frees the lock that is held from the first write to disk until the fork ends
 	records  *book.Book[record]
 	unsynced layer.Unsynced
 	mirror   *mirror
@@ -79,7 +78,7 @@ func (s *Store) newFork(id, dir string, parent *Fork) (*Fork, error) {
 }
 
 func (f *Fork) path(parts ...string) string {
-	return filepath.Join(append([]string{f.store.home, "forks", f.id}, parts...)...)
+	return filepath.Join(append([]string{f.project.root, "forks", f.id}, parts...)...)
 }
 
 // view is what the fork shows.
@@ -150,6 +149,8 @@ func (f *Fork) writable() error {
 		return errReadOnly
 	case f.ended:
 		return errEnded
+	case f.project.term != nil:
+		return f.project.term.Check()
 	}
 	return nil
 }
@@ -165,13 +166,13 @@ func (f *Fork) Close() {
 // release ends this process's hold on the fork. The caller holds the gate.
 func (f *Fork) release() {
 	_ = f.locked(func() error {
-		if f.owner != nil {
-			_ = f.owner.Close()
+		if f.disown != nil {
+			f.disown()
 		}
 		if f.mirror != nil {
 			f.mirror.release()
 		}
-		f.ended, f.owner, f.mirror = true, nil, nil
+		f.ended, f.disown, f.mirror = true, nil, nil
 		return nil
 	})
 	f.store.mu.Lock()

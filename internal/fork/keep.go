@@ -21,7 +21,7 @@ func (f *Fork) Dissolve(status string) (kept []string, err error) {
 		defer f.release()
 		return f.locked(func() error {
 			changes, _, err := f.settled(ctx)
-			if kept = paths(changes); f.owner == nil {
+			if kept = paths(changes); f.disown == nil {
 				return err
 			}
 			if f.record.Status = status; err != nil || len(kept) > 0 {
@@ -72,7 +72,7 @@ func (f *Fork) SetAside(id, status string) (kept []string, err error) {
 		if err := aside.own(); err != nil {
 			return err
 		}
-		defer aside.owner.Close()
+		defer aside.disown()
 		if exists(aside.path("layer")) {
 			return fmt.Errorf("fork %s exists already", id)
 		}

@@ -1,6 +1,7 @@
 package fork
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -16,18 +17,46 @@ const ownerName = "owner"
 
 // own makes the fork's folder and keeps other processes out of it.
 func (f *Fork) own() error {
-	if f.owner != nil {
+	if f.disown != nil {
 		return nil
 	}
 	f.unsynced = layer.Unsynced{}
+	if f.project.term == nil {
+		return f.lockFolder(func() error { return ErrInUse })
+	}
+	ctx, cancel := context.WithTimeoutCause(context.Background(), time.Second, ErrInUse)
+	defer cancel()
+	release, err := f.store.Tenure.lock(ctx, f.project.term, "fork-"+f.id)
+	if err != nil {
+		return err
+	}
+	if err := f.lockFolder(f.seize); err != nil { // whoever still has the folder has lost the lock above
+		release()
+		return err
+	}
+	unlock := f.disown
+	f.disown = func() { unlock(); release() }
+	if err = f.detach(); err != nil {
+		f.disown()
+		f.disown = nil
+	}
+	return err
+}
+
+// lockFolder calls taken if another process has the fork open, and tries again if that succeeds.
+func (f *Fork) lockFolder(taken func() error) error {
 	for start := time.Now(); time.Since(start) < lockWait; time.Sleep(lockRetry) {
 		if err := inOrder(f.unshelve, func() error { return f.unsynced.MkdirAll(f.path()) }); err != nil {
 			return err
 		}
-		var err error
-		if f.owner, err = claim(f.path(ownerName)); f.owner != nil {
+		lock, err := claim(f.path(ownerName))
+		if lock != nil {
+			f.disown = func() { _ = lock.Close() }
 			touch(f.path())
 			return nil
+		}
+		if errors.Is(err, ErrInUse) {
+			err, start = taken(), time.Now()
 		}
 		if err != nil && !layer.Missing(err) {
 			return err
@@ -37,11 +66,11 @@ func (f *Fork) own() error {
 }
 
 // idlePath is where a closed fork without a layer waits, so that [Store.List] need not look at it.
-func (f *Fork) idlePath() string { return filepath.Join(f.store.home, "idle", f.id) }
+func (f *Fork) idlePath() string { return filepath.Join(f.project.root, "idle", f.id) }
 
 // shelve readies the fork for being let go of.
 func (f *Fork) shelve() error {
-	if f.owner == nil {
+	if f.disown == nil {
 		return nil
 	}
 	if touch(f.path()); f.layered {

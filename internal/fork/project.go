@@ -2,7 +2,9 @@ package fork
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,18 +22,28 @@ type project struct {
 	dir   string
 	// home is the store's home relative to dir, if it lies inside.
 	home string
+	// root is the way to the store's home. Under a tenure, it is the link of the term in which the project was opened.
+	root string
+	term *term
 }
 
 func (s *Store) project(dir string) (*project, error) {
 	if !filepath.IsAbs(dir) {
 		return nil, fmt.Errorf("the project %q is not an absolute path", dir)
 	}
-	p := &project{store: s, dir: filepath.Clean(dir)}
+	p := &project{store: s, dir: filepath.Clean(dir), root: s.home}
 	if home, err := filepath.Rel(p.dir, s.realHome()); err == nil && filepath.IsLocal(home) {
 		p.home = filepath.ToSlash(home)
 	}
 	if p.home == "." {
 		return nil, fmt.Errorf("%s is Aetheel's home, and cannot be a project", dir)
+	}
+	if s.Tenure != nil {
+		var err error
+		if p.term, err = s.Tenure.current(); err != nil {
+			return nil, err
+		}
+		p.root = p.term.link
 	}
 	return p, nil
 }
@@ -45,11 +57,15 @@ func (p *project) hides(name string) bool {
 func (p *project) conceals(name string) bool { return p.hides(name) || anyParent(name, p.hides) }
 
 func (p *project) path(parts ...string) string {
-	return filepath.Join(append([]string{p.store.home, "projects", key(p.dir)}, parts...)...)
+	return filepath.Join(append([]string{p.root, "projects", key(p.dir)}, parts...)...)
 }
 
 func (p *project) target() merge.Target {
-	return p.store.target(layer.Stack{p.dir}, p.path("merging"))
+	dir := p.dir
+	if p.term != nil {
+		dir = p.path(linkName)
+	}
+	return p.store.target(layer.Stack{dir}, p.path("merging"))
 }
 
 func (f *Fork) target() merge.Target { return f.store.target(f.view(), f.path("merging")) }
@@ -64,15 +80,31 @@ func (p *project) exclusively(ctx context.Context, do func() error) error {
 	if err := inOrder(func() error { return made.MkdirAll(p.path()) }, made.Sync); err != nil {
 		return err
 	}
-	lock := flock.New(p.path("lock"))
-	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+	release, err := p.lock(ctx)
+	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer release()
 	if err := p.target().Recover(ctx); err != nil {
 		return err
 	}
 	return do()
+}
+
+// linkName is the link through which a project is changed under a tenure.
+const linkName = "files"
+
+func (p *project) lock(ctx context.Context) (release func(), err error) {
+	if p.term == nil {
+		lock := flock.New(p.path("lock"))
+		_, err := lock.TryLockContext(ctx, lockRetry)
+		return func() { _ = lock.Close() }, err
+	}
+	// Not made by way of the term's link, or an evicted process could make itself a new way in.
+	if err := os.Symlink(p.dir, filepath.Join(p.store.home, "projects", key(p.dir), linkName)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return p.store.Tenure.lock(ctx, p.term, "project-"+key(p.dir))
 }
 
 // recover deals with a merge that a crash cut off, if there is one.

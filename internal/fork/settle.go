@@ -70,7 +70,7 @@ func (f *Fork) settle() error {
 
 // settled returns the fork's changes, after settling it if that failed before.
 func (f *Fork) settled(ctx context.Context) (changes []change, leftOut []string, err error) {
-	if f.record.Unsettled && f.owner != nil {
+	if f.record.Unsettled && f.disown != nil {
 		if err := f.settle(); err != nil {
 			return nil, nil, err
 		}

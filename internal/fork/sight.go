@@ -119,7 +119,7 @@ func (f *Fork) remember(name string, s sight) error {
 
 // claim puts the fork on disk, if it is not there yet.
 func (f *Fork) claim() error {
-	if f.owner != nil {
+	if f.disown != nil {
 		return nil
 	}
 	return f.write()

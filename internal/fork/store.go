@@ -13,6 +13,8 @@
 //	projects/KEY/merging/   the same for a project
 //	projects/KEY/undo/      the plans of finished merges, by request
 //	projects/swept          written when Sweep has looked for old forks and undo records
+//	projects/KEY/files      a link to the project, under a [Tenure]
+//	terms/NAME              one process's link to the home, under a [Tenure]
 //	trash/                  what Sweep may remove, unless it is locked
 package fork
 
@@ -46,6 +48,8 @@ var (
 type Store struct {
 	// Guarded names the files that tools may not open though commands need them. Set it before the first fork.
 	Guarded func(name string) bool
+	// Tenure is set, likewise, if other machines share the home.
+	Tenure *Tenure
 
 	home   string
 	hidden func(name string) bool

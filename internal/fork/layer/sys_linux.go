@@ -35,6 +35,8 @@ func makeDevice(file string) error { return unix.Mknod(file, unix.S_IFCHR, 0) }
 // underneath is gone. Where attributes cannot be set, no overlay can be mounted either.
 func markCopiedUp(dir string) { _ = unix.Lsetxattr(dir, "user.overlay.origin", nil, 0) }
 
+func markOpaque(dir string) error { return unix.Lsetxattr(dir, "user.overlay.opaque", []byte("y"), 0) }
+
 func exchange(a, b string) error {
 	return unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
 }

@@ -12,6 +12,8 @@ func IsOpaque(string) bool { return false }
 
 func markCopiedUp(string) {}
 
+func markOpaque(string) error { return errors.ErrUnsupported }
+
 func makeDevice(string) error { return errors.ErrUnsupported }
 
 func openDirect(string) *os.File { return nil }
