@@ -9,6 +9,7 @@ import (
 	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/cmd/internal/gateway"
+	"github.com/aetheel/aetheel/internal/cluster"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -26,12 +27,22 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve runs until ctx ends, and then drains.
 func (a *app) serve(ctx context.Context, s *command.Session) error {
+	begin := func(context.Context, func()) *actors.Server { return s.Runtime.Serve(nil) }
+	if s.Config.Cluster.Listen != "" {
+		node, err := cluster.Join(ctx, s.Runtime.Runtime, s.Runtime.Logger())
+		if err != nil {
+			return err
+		}
+		defer node.Leave()
+		a.screen.note("joined the cluster as " + s.Runtime.Node())
+		begin = node.Serve
+	}
 	web, err := gateway.Open(ctx, s.Runtime)
 	if err != nil {
 		return err
 	}
 	defer web.Close()
-	server := s.Runtime.Serve(nil)
+	server := begin(ctx, web.Drain)
 	web.Start(server)
 	schedule.Serve(server, s.Runtime)
 	a.announce(web)

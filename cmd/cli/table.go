@@ -15,6 +15,7 @@ import (
 func (a *app) addTable(root *cobra.Command) {
 	groups := map[string]string{"team": "List, add and run specialists", "fork": "Look at and merge the changes that tasks have left"}
 	groups["group"] = "Say which chats may talk to the team"
+	groups["cluster"] = "Look after the nodes that share a PostgreSQL store"
 	groups["cron"] = "Run prompts on a schedule"
 	parents := map[string]*cobra.Command{}
 	for _, c := range command.Table() {

@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aetheel/aetheel/persistence/postgres"
+)
+
+const (
+	// A node that has not renewed its lease for this long is probably lost, and is given nothing that another can take.
+	suspectAfter = time.Second
+	// grudge is how long a node that failed a conversation is the last choice for it.
+	grudge = 3 * time.Second
+)
+
+// A roster is one node's copy of the list of members. It decides where orders go.
+type roster struct {
+	mu    sync.Mutex
+	nodes []postgres.Node
+	// placed holds the choices made since the list was read, by conversation. They count as load, so a burst spreads.
+	placed map[int64]string
+	failed map[attempt]time.Time
+}
+
+type attempt struct {
+	conversation int64
+	address      string
+}
+
+func newRoster() *roster { return &roster{placed: map[int64]string{}, failed: map[attempt]time.Time{}} }
+
+func (r *roster) replace(nodes []postgres.Node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.nodes = slices.Clone(nodes)
+	clear(r.placed)
+	maps.DeleteFunc(r.failed, func(_ attempt, at time.Time) bool { return time.Since(at) > grudge })
+}
+
+func (r *roster) fail(conversation int64, address string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failed[attempt{conversation, address}] = time.Now()
+}
+
+// choose returns the address of a conversation's owner, which has that lease, or else of the least loaded node. If the
+// owner lives but cannot be reached from here, that node writes it a letter.
+func (r *roster) choose(conversation int64, owner string) (address string, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	failed := func(n *postgres.Node) time.Time { return r.failed[attempt{conversation, n.Address}] }
+	owner = cmp.Or(owner, r.placed[conversation])
+	var open []*postgres.Node
+	for _, i := range rand.Perm(len(r.nodes)) { // so that nodes do not all break a tie the same way
+		n := &r.nodes[i]
+		if n.Lease == owner && failed(n).IsZero() {
+			return n.Address, true
+		}
+		if n.State == postgres.Serving {
+			open = append(open, n)
+		}
+	}
+	if len(open) == 0 {
+		return "", false
+	}
+	best := slices.MinFunc(open, func(a, b *postgres.Node) int {
+		return cmp.Or(cmp.Compare(suspicion(a), suspicion(b)), failed(a).Compare(failed(b)), cmp.Compare(a.Conversations, b.Conversations))
+	})
+	if len(open) > 1 && !failed(best).IsZero() { // all that are surely alive have failed, so the others get their turn
+		best = slices.MinFunc(open, func(a, b *postgres.Node) int { return failed(a).Compare(failed(b)) })
+	}
+	best.Conversations++
+	r.placed[conversation] = best.Lease
+	return best.Address, true
+}
+
+func suspicion(n *postgres.Node) time.Duration { return n.Silence.Truncate(suspectAfter) }
+
+// others returns the addresses of the members that seem to be alive, but for one.
+func (r *roster) others(but string) (addresses []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, n := range r.nodes {
+		if n.Address != but && suspicion(&n) <= 0 {
+			addresses = append(addresses, n.Address)
+		}
+	}
+	return addresses
+}
