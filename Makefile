@@ -4,7 +4,7 @@ GOTESTSUM := go run gotest.tools/gotestsum@v1.13.0
 # The race detector needs a C compiler. The product does not.
 RACE := $(if $(shell command -v $$(go env CC)),-race)
 
-.PHONY: build test lint bench demo
+.PHONY: build test lint bench dist demo
 
 build:
 	CGO_ENABLED=0 go build -o bin/aetheel ./cmd/aetheel
@@ -40,6 +40,27 @@ lint:
 # The figures in docs/performance.md.
 bench:
 	go test -p 1 -run '^$$' -bench '^Benchmark(Run|TeamList|Conversations|NextMessage|ForkEditMerge|Grep)$$' -benchtime 5x -timeout 30m ./...
+
+VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+DIST ?= dist
+STAMP = $(VERSION),$(shell TZ=UTC git log -1 --format=%H,%cd --date=format-local:%Y-%m-%dT%H:%M:%SZ 2>/dev/null)
+RELEASE = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/aetheel/aetheel/cmd/cli.stamp=$(STAMP)'
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
+# One archive for each platform. The completions come from a build for this machine.
+dist:
+	set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
+	mkdir -p "$(DIST)" "$$stage/completions"; \
+	$(RELEASE) -o "$$stage/host" ./cmd/aetheel; \
+	for shell in bash zsh fish; do "$$stage/host" completion $$shell > "$$stage/completions/aetheel.$$shell"; done; \
+	for platform in $(PLATFORMS); do \
+		name=aetheel_$(VERSION)_$$platform; mkdir "$$stage/$$name"; \
+		cp -R README.md aetheel.toml docs "$$stage/completions" "$$stage/$$name"; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(RELEASE) -o "$$stage/$$name/aetheel" ./cmd/aetheel; \
+		tar -C "$$stage" -czf "$(DIST)/$$name.tar.gz" "$$name"; \
+	done
+	cd "$(DIST)" && $(SHA256) $(PLATFORMS:%=aetheel_$(VERSION)_%.tar.gz) > checksums.txt
 
 demo: build
 	bin/aetheel demo

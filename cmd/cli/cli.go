@@ -59,6 +59,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use: "aetheel", Short: "Run teams of LLM agents that do not hang, lose results, overwrite files or burn money",
 		Example:       `  aetheel run "review every Go file here, one subagent per file"`,
+		Version:       thisBuild().String(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
 	}

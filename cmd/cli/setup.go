@@ -1,10 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
-	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,19 +42,6 @@ func (a *app) trustCommand() *cobra.Command {
 				text += " These now take effect: " + strings.Join(cfg.Withheld, ", ")
 			}
 			return a.screen.print(text)
-		},
-	}
-}
-
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
-			var version string
-			if info, ok := debug.ReadBuildInfo(); ok {
-				version = info.Main.Version
-			}
-			fmt.Println("aetheel", cmp.Or(version, "(devel)"), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
 		},
 	}
 }
