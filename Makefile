@@ -4,7 +4,7 @@ GOTESTSUM := go run gotest.tools/gotestsum@v1.13.0
 # The race detector needs a C compiler. The product does not.
 RACE := $(if $(shell command -v $$(go env CC)),-race)
 
-.PHONY: build test lint bench dist demo
+.PHONY: build test lint bench bench-go bench-peers dist demo
 
 build:
 	CGO_ENABLED=0 go build -o bin/aetheel ./cmd/aetheel
@@ -13,6 +13,7 @@ build:
 test:
 	@$(if $(RACE),,echo "Skipped: the race detector, as there is no C compiler"; test -z "$$CI")
 	$(GOTESTSUM) -- $(RACE) -timeout 30m ./...
+	cd bench && $(GOTESTSUM) -- . ./standin
 
 FUZZTIME ?= 20s
 FUZZ ?= .
@@ -34,12 +35,19 @@ fuzz:
 lint:
 	go vet ./...
 	$(GOLANGCI_LINT) run
+	cd bench && go vet ./... && $(GOLANGCI_LINT) run
 	GOOS=darwin CGO_ENABLED=0 go build ./...
 	GOOS=windows CGO_ENABLED=0 go build ./...
 
 # The figures in docs/performance.md.
-bench:
+bench: bench-go bench-peers
+
+bench-go:
 	go test -p 1 -run '^$$' -bench '^Benchmark(Run|TeamList|Conversations|NextMessage|ForkEditMerge|Grep)$$' -benchtime 5x -timeout 30m ./...
+
+# Aetheel beside other frameworks. BENCH takes the arguments in bench/README.md.
+bench-peers:
+	go -C bench run . $(BENCH)
 
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
