@@ -6,7 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/cmd/internal/channel"
+	"github.com/aetheel/aetheel/cmd/internal/channel/discord"
 	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
+	"github.com/aetheel/aetheel/cmd/internal/channel/telegram"
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/cmd/internal/gateway"
 	"github.com/aetheel/aetheel/internal/cluster"
@@ -27,6 +30,10 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve runs until ctx ends, and then drains.
 func (a *app) serve(ctx context.Context, s *command.Session) error {
+	chats, err := channel.Open(ctx, s.Runtime, a.screen.note, telegram.Kind, discord.Kind)
+	if err != nil {
+		return err
+	}
 	begin := func(context.Context, func()) *actors.Server { return s.Runtime.Serve(nil) }
 	if s.Config.Cluster.Listen != "" {
 		node, err := cluster.Join(ctx, s.Runtime.Runtime, s.Runtime.Logger())
@@ -45,6 +52,7 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 	server := begin(ctx, web.Drain)
 	web.Start(server)
 	schedule.Serve(server, s.Runtime)
+	chats.Start(server)
 	a.announce(web)
 	<-ctx.Done()
 	web.Drain()
