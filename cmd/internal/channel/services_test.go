@@ -1,0 +1,148 @@
+package channel_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	mock "github.com/aetheel/aetheel/aetheeltest"
+)
+
+// speaks has an agent say something new in a chat, and checks under whose name that shows.
+func (w *world) speaks(chat, agent, speaker string) shown {
+	w.Helper()
+	task := fmt.Sprint("line", len(w.in("")), ".")
+	w.say(chat, member, "@"+agent+" "+task)
+	p := w.await(chat, "heard "+task)
+	if prefixed := strings.HasPrefix(strings.TrimLeft(p.text, "*"), agent); p.speaker != speaker || prefixed != (speaker == "") {
+		w.Errorf("%s said %q as %q", agent, p.text, p.speaker)
+	}
+	return p
+}
+
+func TestTelegramAgentsKeepTheirBots(t *testing.T) {
+	f := newTelegram(t)
+	w := newWorld(f)
+	f.outside = familyChat
+	w.configure(`pool_token_envs = ["SPARE"]`)
+	w.agent("poet")
+	w.agent("critic")
+	w.put("workspace/groups/club/.aetheel/agents/insider.md", "You are the club's own.")
+	w.start()
+	w.speaks(clubChat, "insider", "")
+	w.speaks(clubChat, "poet", "poet")
+	w.speaks(clubChat, "critic", "")
+	w.speaks(familyChat, "poet", "")
+	w.restart()
+	w.speaks(clubChat, "critic", "")
+	w.speaks(clubChat, "poet", "poet")
+	w.until("one renaming", func() bool { return f.renames == 1 })
+	w.owner("team remove poet")
+	w.speaks(clubChat, "critic", "critic")
+}
+
+func TestTelegramResendsPlainText(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.refuse = func(p shown) int { return map[bool]int{true: http.StatusBadRequest}[p.styled] }
+	w.start()
+	if got := w.ask(familyChat, member, "**bold** for @someone"); got != "heard bold for ＠someone" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTelegramCommandsInGroups(t *testing.T) {
+	f := newTelegram(t)
+	w := newWorld(f)
+	w.start()
+	write := func(text string, e entity) {
+		m := f.message(note{chat: clubChat, from: admin, text: text})
+		m["entities"] = []entity{e}
+		f.push("message", m)
+	}
+	write("/new@other_bot", entity{"bot_command", 0, 14})
+	write("/new", entity{"blockquote", 0, 4})
+	write("/team@team1_bot status", entity{"bot_command", 0, 15})
+	w.await(clubChat, "No agent is working")
+	write("😀 ask @team1_bot", entity{"mention", 7, 10})
+	w.await(clubChat, "heard 😀 ask @team1_bot")
+	w.lacks(w.text(""), "fresh")
+	w.has(w.ask(familyChat, member, "/start"), "/delegate")
+}
+
+func TestTelegramFollowsAMigration(t *testing.T) {
+	f := newTelegram(t)
+	w := newWorld(f)
+	release := make(chan struct{})
+	w.model.On("slowly", mock.Reply{Text: "At last.", After: release}, mock.Say("Still here."))
+	w.start()
+	w.say(clubChat, member, "slowly")
+	w.must(w.model.Await(w.Context(), "slowly", 1))
+	w.do(func() { f.migrated[clubChat] = "-1001" })
+	close(release)
+	w.await("-1001", "At last.")
+
+	again := f.message(note{chat: "-1001", from: member, text: "and now?", mention: true})
+	again["message_id"] = 1 // as the first message had
+	f.push("message", again)
+	w.await("-1001", "Still here.")
+
+	moved := telegramChat("-1002", "")
+	moved["migrate_from_chat_id"] = number(familyChat)
+	f.push("message", moved)
+	w.has(w.ask("-1002", member, "moved"), "heard moved")
+	w.has(w.owner("group list"), "telegram:-1001", "telegram:-1002")
+}
+
+func TestDiscordAgentsSpeakThroughAWebhook(t *testing.T) {
+	f := newDiscord(t)
+	w := newWorld(f)
+	f.hookless = "602"
+	w.agent("poet")
+	w.agent("discord-fan")
+	w.start()
+	w.owner("group add club discord:602")
+	w.speaks(clubChat, "poet", "poet")
+	w.speaks(clubChat, "discord-fan", "")
+	w.speaks(familyChat, "poet", "")
+	w.speaks("602", "poet", "")
+	w.restart()
+	w.write(note{chat: clubChat, thread: "650", from: member, text: "@poet in a thread", mention: true})
+	if p := w.await(clubChat, "heard in a thread"); p.speaker != "poet" || p.thread != "650" {
+		t.Errorf("got %+v", p)
+	}
+	w.until("one webhook", func() bool { return len(f.hooks) == 1 })
+	w.do(func() { clear(f.hooks) })
+	w.speaks(clubChat, "poet", "")
+	w.speaks(clubChat, "poet", "poet")
+
+	w.do(func() { w.refuse = func(shown) int { return http.StatusInternalServerError } })
+	w.say(clubChat, member, "@poet during an outage")
+	w.until("two tries", func() bool { return w.refused > 1 })
+	w.has(w.get("aetheel.log"), "/webhooks/", "***")
+}
+
+func TestDiscordFetchesWhatADroppedConnectionMissed(t *testing.T) {
+	f := newDiscord(t)
+	w := newWorld(f)
+	w.start()
+	w.do(func() { _, f.conn, f.lost = f.conn.Close(), nil, ownerChat })
+	w.say(ownerChat, admin, "in a broken channel")
+	w.say(clubChat, member, "in the gap")
+	w.await(clubChat, "heard in the gap")
+	w.stop()
+	w.do(func() { f.lost = "" })
+	w.start()
+	w.await(ownerChat, "heard in a broken channel")
+	w.once(w.text(""), "heard in the gap")
+}
+
+func TestDiscordDoesNotRetryAFatalClose(t *testing.T) {
+	f := newDiscord(t)
+	w := newWorld(f)
+	f.closeCode = 4014
+	w.start()
+	w.awaitTold("Message Content intent")
+	w.stop()
+	w.until("no second login", func() bool { return f.logins == 1 })
+}
