@@ -32,6 +32,7 @@ type Runtime struct {
 	// Forks has the changes that tasks have left unmerged.
 	Forks Forks
 
+	forks  *fork.Store
 	wiring *wiring
 }
 
@@ -148,7 +149,8 @@ func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
 func (w *wiring) around(core *actors.Runtime) *Runtime {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return &Runtime{core, w.forks[core.Config()], w}
+	forks := w.forks[core.Config()]
+	return &Runtime{core, forks, forks, w}
 }
 
 // In is [actors.Runtime.In], with that project's forks. Closing any view closes them all.

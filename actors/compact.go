@@ -20,12 +20,26 @@ const (
 	maxSqueezes = 3
 )
 
-// measured returns a model with the window that its server has reported, where that is smaller.
-func (h *hub) measured(m config.Model) config.Model {
-	if window, ok := h.windows.Load(m.Name()); ok && window.(int) < m.Window {
-		m.Window, m.MaxOutput = window.(int), min(m.MaxOutput, window.(int)/4)
+// measured returns a model with the window that its server has reported, where that is smaller, and smaller again
+// if this agent's text has proved to take more tokens than estimated.
+func (w *worker) measured(m config.Model) config.Model {
+	window := m.Window
+	if reported, ok := w.c.rt.windows.Load(m.Name()); ok {
+		window = min(window, reported.(int))
+	}
+	if refused := w.refused.Load(); refused != nil && refused.model == m.Name() {
+		window = min(window, refused.window)
+	}
+	if window < m.Window {
+		m.Window, m.MaxOutput = window, min(m.MaxOutput, window/4)
 	}
 	return m
+}
+
+// A refusalAt is the window, in tokens as they are estimated here, of a model that has refused an agent's history.
+type refusalAt struct {
+	model  string
+	window int
 }
 
 // room is the input that a window leaves beside the model's reply.
@@ -33,12 +47,17 @@ func room(m config.Model, window int) int { return window - min(m.MaxOutput, win
 
 func (th *thought) fits(m config.Model) bool { return th.size <= room(m, m.Window) }
 
-// scale returns the window of a model that has refused the history, in tokens as they are estimated here.
-func (th *thought) scale(m config.Model, full *supervision.ModelError) int {
+// learn returns the window of a model that has refused the history.
+func (th *thought) learn(m config.Model, full *supervision.ModelError) int {
+	window := th.size * 9 / 10
 	if full.Window > 0 && full.Input > full.Window {
-		return min(full.Window, th.size*full.Window/full.Input)
+		window = th.size * full.Window / full.Input
+	} else if full.Window > 0 && full.Window < th.size {
+		window = full.Window
 	}
-	return min(th.c.rt.measured(m).Window, th.size*9/10)
+	window = min(window, th.measured(m).Window)
+	th.refused.Store(&refusalAt{m.Name(), window})
+	return window
 }
 
 // compact has a model sum up the older part of the history. If that fails, nothing is recorded but its cost.
@@ -57,7 +76,7 @@ func (th *thought) compact(ctx context.Context, models []config.Model, window in
 	for try := 1; ; try++ {
 		transcript := []agent.Message{{Role: agent.User, Text: agent.Recount(th.History[:cut], limit)}}
 		_, err := th.guarded(ctx, models, func(ctx context.Context, m config.Model) error {
-			m = th.c.rt.measured(m)
+			m = th.measured(m)
 			ask := func() (agent.Reply, error) { return th.c.rt.models.Open(m, system, nil).Ask(ctx, transcript, nil) }
 			return th.pay(ctx, m, (len(system)+len(transcript[0].Text))/bytesPerToken, ask, func(reply agent.Reply) (agent.Event, error) {
 				summary := strings.TrimSpace(reply.Message.Text)

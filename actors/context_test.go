@@ -92,6 +92,29 @@ func TestOverflowIsCompactedThoughTheWindowIsUnknown(t *testing.T) {
 	w.has(w.run("Read every page."), "all read")
 }
 
+func TestResultsAreCutToFitAModelWhoseTokensAreBytes(t *testing.T) {
+	w := newWorld(t)
+	w.write("big.txt", strings.Repeat("a line of filler\n", 10_000))
+	dense := func(reply func(script.Request) script.Reply) script.Func {
+		return func(r script.Request) script.Reply {
+			if len(r.Body) > 16_384 {
+				return script.Reply{Status: 400, Raw: fmt.Sprintf(`{"error":{"message":"request (%d tokens) exceeds the available context size (16384 tokens)",`+
+					`"type":"exceed_context_size_error","n_prompt_tokens":%[1]d,"n_ctx":16384}}`, len(r.Body))}
+			}
+			return reply(r)
+		}
+	}
+	w.model.As(scribe, dense(func(script.Request) script.Reply { return script.Say("notes") }))
+	w.model.On("", dense(func(r script.Request) script.Reply {
+		if len(r.Results) == 0 {
+			return use("Read", args{"file_path": "big.txt"})
+		}
+		return script.Say("seen")
+	}))
+	w.has(w.run("Read it."), "seen")
+	w.calls(scribe, 1)
+}
+
 func TestFailedCompactionChangesNothing(t *testing.T) {
 	for name, failure := range map[string]script.Reply{"refused": script.Fail(403, "not today"), "empty": script.Say(" ")} {
 		t.Run(name, func(t *testing.T) {

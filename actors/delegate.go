@@ -114,7 +114,7 @@ func (b *batch) takeUp(old *task, want *wish) ([]agent.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return state.Transcript(b.c.room(b.caller)), nil
+	return state.Transcript(b.room(b.caller)), nil
 }
 
 // review sets a task up to look at another's held changes.

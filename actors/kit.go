@@ -129,11 +129,11 @@ func (k *kit) lacks(name string) error {
 }
 
 // room is how many bytes of results one step may add: about a third of the model's window.
-func (c *conversation) room(k *kit) int {
+func (w *worker) room(k *kit) int {
 	if len(k.models) == 0 {
 		return 128_000
 	}
-	m := c.rt.measured(k.models[0])
+	m := w.measured(k.models[0])
 	return min(m.Window*3/2, (room(m, m.Window)*bytesPerToken-k.fixed)*2/3)
 }
 

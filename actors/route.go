@@ -55,11 +55,11 @@ func routeFor(routing config.Routing, text string) route {
 func (th *thought) route(refused bool) (models []config.Model, wide bool) {
 	c, t, kit := th.c, th.t, th.kit
 	for _, m := range kit.models {
-		models = append(models, c.rt.measured(m))
+		models = append(models, th.measured(m))
 	}
 	reason := kit.ModelSource
 	if kit.wide != nil && (refused || !th.fits(models[0])) {
-		if large := c.rt.measured(*kit.wide); large.Window > models[0].Window || refused {
+		if large := th.measured(*kit.wide); large.Window > models[0].Window || refused {
 			reason, wide = routedFor+"large_context, as the input outgrows "+kit.Model, true
 			models = append([]config.Model{large}, slices.DeleteFunc(models[1:], func(m config.Model) bool { return m.Name() == large.Name() })...)
 		}

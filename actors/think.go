@@ -74,7 +74,7 @@ func (th *thought) run(ctx context.Context) error {
 		return err
 	}
 	if uncompacted == nil {
-		if uncompacted = th.compact(ctx, models, th.scale(last, full)); uncompacted == nil {
+		if uncompacted = th.compact(ctx, models, th.learn(last, full)); uncompacted == nil {
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -34,6 +35,7 @@ type mind struct {
 	// chat holds the history as it was last sent.
 	chat    Chat
 	chatKey chatKey
+	refused atomic.Pointer[refusalAt]
 }
 
 // effectEnded tells a worker that one of its effects has returned. then runs on the worker.
@@ -149,7 +151,7 @@ func (w *worker) prepare() {
 		return w.openFork(ctx)
 	}, func() {
 		w.state, w.kit, w.preparing = state, ready, false
-		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, c.room(ready)
+		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, w.room(ready)
 		state.MaxTurns, state.RepeatLimit = ready.MaxTurns, c.cfg.Supervision.RepeatLimit
 	})
 }
@@ -218,7 +220,7 @@ func (w *worker) propose(decisions []agent.Decision) {
 	for _, decision := range decisions {
 		switch d := decision.(type) {
 		case agent.Think:
-			d.Room = w.c.room(w.kit)
+			d.Room = w.room(w.kit)
 			w.c.add(w.t, d)
 		case agent.Say:
 			w.c.say(w.t, d.Text)

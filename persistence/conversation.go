@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -140,6 +141,9 @@ func (s *Store) Claim(ctx context.Context, id int64) (*Log, error) {
 	})
 	if err = cmp.Or(err, log.Check()); err == nil {
 		log.Conversation, err = s.Get(ctx, id)
+	}
+	if strings.HasPrefix(log.Name, erased) { // just now
+		err = ErrNotFound
 	}
 	if err != nil {
 		log.Release()

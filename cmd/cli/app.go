@@ -81,13 +81,18 @@ func (a *app) configure(cmd *cobra.Command, works bool) (*config.Config, error) 
 	if a.model != "" && cfg.DefaultModel() == "" { // so that bare model names have a provider
 		cfg.Model.Default = a.model
 	}
+	findLocalModel(cmd.Context(), cfg)
+	return cfg, nil
+}
+
+// findLocalModel falls back on Ollama's first model, if no other is set up.
+func findLocalModel(ctx context.Context, cfg *config.Config) {
 	if cfg.DefaultModel() == "" {
 		ollama, _ := cfg.ResolveProvider("ollama")
-		if id := model.LocalModel(cmd.Context(), ollama.BaseURL); id != "" {
+		if id := model.LocalModel(ctx, ollama.BaseURL); id != "" {
 			cfg.Model.Default = "ollama/" + id
 		}
 	}
-	return cfg, nil
 }
 
 func (a *app) offerTrust(ctx context.Context, cfg *config.Config, ask bool) (*config.Config, error) {

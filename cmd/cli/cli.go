@@ -71,6 +71,6 @@ func (a *app) root() *cobra.Command {
 
 	root.AddCommand(a.runCommand(), a.resumeCommand(), a.chatCommand(), a.serveCommand(), a.demoCommand())
 	a.addTable(root)
-	root.AddCommand(a.initCommand(), a.trustCommand(), versionCommand())
+	root.AddCommand(a.initCommand(), a.doctorCommand(), a.trustCommand(), versionCommand())
 	return root
 }

@@ -108,7 +108,9 @@ func (s *Store) expire(ctx context.Context) (searched bool, err error) {
 		return false, err
 	}
 	failed := errors.Join(
-		each(ctx, filepath.Dir(stamp), s.expireRequests),
+		each(ctx, filepath.Dir(stamp), func(ctx context.Context, project string) error {
+			return oldRequests(ctx, project, retention, s.discard)
+		}),
 		each(ctx, forks, s.expireFork),
 		each(ctx, filepath.Join(s.home, "idle"), s.expireFork),
 	)
@@ -135,12 +137,13 @@ func olderThan(file string, age time.Duration) bool {
 	return err == nil && time.Since(info.ModTime()) > age
 }
 
-func (s *Store) expireRequests(ctx context.Context, project string) error {
+// oldRequests calls do with each of a project's undo records that is older than age.
+func oldRequests(ctx context.Context, project string, age time.Duration, do func(dir string) error) error {
 	return each(ctx, filepath.Join(project, "undo"), func(_ context.Context, request string) error {
-		if !olderThan(request, retention) {
+		if !olderThan(request, age) {
 			return nil
 		}
-		return s.discard(request)
+		return do(request)
 	})
 }
 

@@ -69,10 +69,18 @@ func (d driver) DB() *sql.DB { return d.db }
 
 func (d driver) TryLock(name string) (persistence.Lock, error) {
 	lock := flock.New(filepath.Join(d.locks, name))
-	if locked, err := lock.TryLock(); !locked {
-		return nil, err
+	for {
+		if locked, err := lock.TryLock(); !locked {
+			return nil, err
+		}
+		held, err := lock.Stat()
+		if there, _ := os.Stat(lock.Path()); err == nil && os.SameFile(held, there) {
+			return fileLock{lock}, nil
+		}
+		if lock.Close(); err != nil { // otherwise its last holder has just removed it
+			return nil, err
+		}
 	}
-	return fileLock{lock}, nil
 }
 
 func (d driver) Locked(names ...string) (held []string, err error) {
@@ -94,4 +102,9 @@ type fileLock struct{ file *flock.Flock }
 
 func (fileLock) Lost() <-chan struct{} { return nil }
 func (fileLock) Check() error          { return nil }
-func (l fileLock) Release()            { l.file.Close() }
+
+// Release removes the file first, so that there is not one for every conversation that ever ran.
+func (l fileLock) Release() {
+	_ = os.Remove(l.file.Path())
+	l.file.Close()
+}

@@ -89,7 +89,7 @@ const agentList = "AGENT,AGENT"
 
 // Table returns every command.
 func Table() []Command {
-	return slices.Concat(teamCommands(), taskCommands(), forkCommands(), usageCommands(), groupCommands(), cronCommands(), clusterCommands())
+	return slices.Concat(teamCommands(), taskCommands(), forkCommands(), usageCommands(), pruneCommands(), groupCommands(), cronCommands(), clusterCommands())
 }
 
 // Usage is the command as it is typed.

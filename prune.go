@@ -1,0 +1,60 @@
+package aetheel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/persistence"
+)
+
+// Pruned counts what [Runtime.Prune] has removed.
+type Pruned struct {
+	Conversations int `json:"conversations"`
+	Forks         int `json:"forks"`
+	Undos         int `json:"undo_records"`
+}
+
+// Prune removes for good, from every project, what has not changed for longer than age: conversations, kept forks and
+// undo records. It spares unfinished work, undelivered replies and the record of usage. With dry, it only counts.
+func (rt *Runtime) Prune(ctx context.Context, age time.Duration, dry bool) (n Pruned, err error) {
+	if rt.Config().Walled() {
+		return n, actors.Misuse("only the owner can prune")
+	}
+	store := rt.Store()
+	all, err := store.Conversations(ctx, persistence.Selection{})
+	if err != nil {
+		return n, err
+	}
+	var open []int64
+	for _, c := range all {
+		if c.Open() {
+			open = append(open, c.ID)
+		}
+		gone := !c.Open() && time.Since(c.Updated) > age && (c.Address == "" || c.Delivered >= c.Head)
+		if gone && !dry {
+			if gone, err = store.Erase(c); err != nil || ctx.Err() != nil {
+				return n, errors.Join(err, ctx.Err())
+			}
+		}
+		if gone {
+			n.Conversations++
+		}
+	}
+	needed := func(fork string) bool {
+		var conversation int64
+		_, _ = fmt.Sscanf(fork, "t%d-", &conversation)
+		return slices.Contains(open, conversation)
+	}
+	if n.Forks, n.Undos, err = rt.forks.Prune(ctx, age, needed, dry); err != nil || dry || n.Conversations == 0 {
+		return n, err
+	}
+	running, err := store.Owned(open...)
+	if err == nil && len(running) == 0 {
+		err = store.Shrink(ctx)
+	}
+	return n, err
+}
