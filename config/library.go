@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 //go:embed builtin starter
@@ -32,10 +33,8 @@ func NameKey(name string) string { return fold(Slug(name)) }
 // .aetheel/agents. [subagents.types.*] goes over them all.
 func (c *Config) Library() *Library {
 	l := &Library{byKey: map[string]*Definition{}, skipped: map[string]error{}}
-	builtins, _ := embedded.ReadDir("builtin")
-	for _, file := range builtins {
-		text, _ := embedded.ReadFile("builtin/" + file.Name())
-		l.add(BuiltIn, "", strings.TrimSuffix(file.Name(), ".md"), string(text))
+	for key, d := range builtins() {
+		l.byKey[key] = new(*d) // the settings may change it
 	}
 	for _, root := range []string{c.agentsDir(), filepath.Join(c.Project, ".claude", "agents"), filepath.Join(c.Project, ".aetheel", "agents")} {
 		(&scan{Library: l, root: root, followed: map[string]bool{}}).walk(root, true)
@@ -46,6 +45,16 @@ func (c *Config) Library() *Library {
 	l.Definitions = slices.SortedFunc(maps.Values(l.byKey), func(a, b *Definition) int { return cmp.Compare(a.Name, b.Name) })
 	return l
 }
+
+var builtins = sync.OnceValue(func() map[string]*Definition {
+	l := &Library{byKey: map[string]*Definition{}, skipped: map[string]error{}}
+	files, _ := embedded.ReadDir("builtin")
+	for _, file := range files {
+		text, _ := embedded.ReadFile("builtin/" + file.Name())
+		l.add(BuiltIn, "", strings.TrimSuffix(file.Name(), ".md"), string(text))
+	}
+	return l.byKey
+})
 
 func (c *Config) agentsDir() string { return filepath.Join(c.Workspace(), "agents") }
 
