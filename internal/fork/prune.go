@@ -20,7 +20,7 @@ func (s *Store) Prune(ctx context.Context, age time.Duration, needed func(id str
 	}
 	err = errors.Join(
 		each(ctx, filepath.Join(s.home, "forks"), func(_ context.Context, dir string) error {
-			if id := filepath.Base(dir); checkID(id) != nil || needed(id) || !olderThan(filepath.Join(dir, recordName), age) {
+			if id := filepath.Base(dir); checkID(id) != nil || needed(id) || !olderThan(filepath.Join(dir, recordName+".log"), age) {
 				return nil
 			}
 			err := ifClosed(dir, func() error {
