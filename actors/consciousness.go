@@ -87,6 +87,11 @@ func (c *conversation) run() {
 				c.abandon(t, call)
 			}
 		}
+		for call := range t.questions {
+			if call < mergeCall { // and so has the one that asked
+				c.respond(t, call, Response{Verdict: Unattended})
+			}
+		}
 		c.begin(t)
 		c.timeQuestions(t)
 	}

@@ -41,7 +41,7 @@ func (b *batch) delegate(ctx context.Context, call int, d delegation) (step, err
 		if seed, err = b.takeUp(old, &want); err != nil {
 			return nil, err
 		}
-		if old.ended.Kept > 0 {
+		if started.Follows = old.Task; old.ended.Kept > 0 {
 			started.Continues = old.Task
 		}
 	}

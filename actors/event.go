@@ -26,6 +26,8 @@ type TaskStarted struct {
 	Args    json.RawMessage `json:"args,omitempty"`
 	// Continues is the task whose history and kept fork this one takes up.
 	Continues string `json:"continues,omitempty"`
+	// Follows is the task whose history it takes up, with or without a fork.
+	Follows string `json:"follows,omitempty"`
 	// Reviews is the task whose kept fork this one looks at.
 	Reviews string `json:"reviews,omitempty"`
 	// Hold keeps the task's changes back until its parent merges them.

@@ -36,12 +36,14 @@ type Setup struct {
 	Offered  []agent.ToolSpec
 	MaxTurns int
 	ReadOnly bool
+	// Follows is the ended task that this one continues, if any.
+	Follows string
 }
 
 // Setup describes the agent.
 func (h *Host) Setup() Setup {
 	k := h.kit
-	return Setup{h.w.c.cfg, k.Prompt, k.Model, k.Named, k.Tools, k.Deny, k.specs, k.MaxTurns, k.Fork == config.ReadOnly}
+	return Setup{h.w.c.cfg, k.Prompt, k.Model, k.Named, k.Tools, k.Deny, k.specs, k.MaxTurns, k.Fork == config.ReadOnly, h.w.t.Follows}
 }
 
 // AtEnd has f called once, when the task ends or leaves this process, and before its fork is merged. For the lead,
@@ -89,10 +91,22 @@ func (h *Host) claim() (release func()) {
 
 // Permit rules on a call that the program will make itself, as on any of the agent's, and asks the user if need be.
 // risk, unless empty, is a reason to ask when no rule covers the call. An answer is remembered by key.
+// If the agent's own tool of that name reads outside text, the request counts as having read some.
 func (h *Host) Permit(ctx context.Context, key, tool string, args json.RawMessage, risk string) error {
 	defer h.claim()()
 	o := &offer{Tool: Tool{ToolSpec: agent.ToolSpec{Name: tool}, Risk: func(Env) string { return risk }}, rules: Rules{Only: h.kit.Tools, Deny: h.kit.Deny}}
-	return h.w.permit(ctx, h.kit, o, sideCall(key, tool, args), Env{})
+	if own := h.kit.tools[tool]; own != nil && !own.private {
+		o.rules, o.Outside = own.rules, own.Outside
+	}
+	call := sideCall(key, tool, args)
+	if err := h.w.permit(ctx, h.kit, o, call, Env{}); err != nil || !o.Outside {
+		return err
+	}
+	return h.w.do(func() {
+		if !h.w.t.request.tainted {
+			h.w.c.add(h.w.t, agent.Returned{Call: call.Number, Outside: true})
+		}
+	})
 }
 
 // Call uses one of the agent's tools, under its rules, and waits for the result. A key is served once per task, across

@@ -90,7 +90,8 @@ func (r *Runtime) History(ctx context.Context, id string) ([]agent.Message, erro
 		return nil, err
 	}
 	state := agent.NewState(agent.Brief{})
-	var steps []agent.Message // those of a kind that has no history
+	var steps []agent.Message // those of a kind that has no history, or only a log
+	var logged bool
 	err = r.read(ctx, record.ID, persistence.Filter{Actor: cmp.Or(task, leadID)}, func(e entry) {
 		switch event := e.event.(type) {
 		case TaskStarted:
@@ -102,12 +103,14 @@ func (r *Runtime) History(ctx context.Context, id string) ([]agent.Message, erro
 			steps = append(steps, agent.Message{Role: agent.Assistant, Text: strings.TrimSpace(event.Tool + " " + event.Text)})
 		case agent.Finish:
 			steps = append(steps, agent.Message{Role: agent.Assistant, Text: cmp.Or(event.Text, event.Error)})
+		case agent.Save:
+			logged = logged || len(event.Log) > 0
 		case agent.Compacted:
 			return
 		}
 		state.Apply(e.seq, e.request, e.event)
 	})
-	if len(state.History) > 0 {
+	if len(state.History) > 0 && !logged {
 		steps = state.History
 	}
 	return steps, err

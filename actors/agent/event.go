@@ -79,6 +79,8 @@ type Save struct {
 	Before int64 `json:"before,omitempty"`
 	// Forget empties [State.Calls] too, if all have returned.
 	Forget bool `json:"forget,omitempty"`
+	// Log is added to the history. A kind that never thinks keeps one this way, for branches and for the agents that follow it.
+	Log []Message `json:"log,omitempty"`
 }
 
 // Finish ends a task, and cancels its children. For the lead it ends one turn, and they work on.

@@ -60,6 +60,8 @@ type State struct {
 	// Reply is the model's answer to the last Think, and Turns counts its answers.
 	Reply *Reply
 	Turns int
+	// Ended counts the lead's turns that have ended, in whatever way.
+	Ended int
 
 	firstCall  int
 	previous   []Call        // the round before Calls
@@ -181,7 +183,7 @@ func (s *State) hear(m Mail) {
 }
 
 func (s *State) save(e Save) {
-	s.Saved, s.owing = e.Data, false
+	s.Saved, s.owing, s.History = e.Data, false, append(s.History, e.Log...)
 	if s.Inbox = slices.DeleteFunc(s.Inbox, func(m Mail) bool { return e.Before == 0 || m.Seq < e.Before }); len(s.Inbox) == 0 {
 		s.Inbox = nil
 	}
@@ -284,6 +286,7 @@ func (s *State) endTurn(retry bool) {
 	if !retry {
 		s.cutText = ""
 	}
+	s.Ended++
 	s.Thinking, s.Finishing, s.Reply, s.owing = 0, false, nil, retry
 	s.Pending, s.Turns, s.repeats, s.stumbles, s.Squeezes = 0, 0, 0, 0, 0
 }
