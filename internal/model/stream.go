@@ -47,6 +47,10 @@ func (s *stream) patience() time.Duration {
 // musingFactor lets a model reason unseen for as long as the default output cap takes.
 const musingFactor = 5
 
+func (s *stream) stalled() *supervision.ModelError {
+	return fail(supervision.Stalled, fmt.Sprintf("silent for %v, the limit that [model] idle_timeout_seconds sets", s.patience()))
+}
+
 // read returns nil only if the reply came to a finish.
 func (s *stream) read(body io.Reader) error {
 	lines := bufio.NewScanner(body)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -88,7 +87,7 @@ func (t *talk) attempt(ctx context.Context, key string, history []agent.Message,
 		reply.Usage = s.draft.consumed(tokensIn(weight))
 	}
 	if failure.Cause == supervision.Outage && ctx.Err() != nil && s.draft.finish == "" {
-		failure = fail(supervision.Stalled, fmt.Sprintf("silent for %v, the limit that [model] idle_timeout_seconds sets", s.patience()))
+		failure = s.stalled()
 	}
 	return reply, failure
 }
