@@ -64,7 +64,21 @@ type Routing struct {
 // Engines is the [engines] section.
 type Engines struct {
 	// Lead is the engine that the lead runs on; native if empty.
-	Lead string `toml:"lead"`
+	Lead   string `toml:"lead"`
+	Claude Claude `toml:"claude"`
+}
+
+// ClaudeEngine names the engine that runs Claude Code.
+const ClaudeEngine = "claude"
+
+// Claude is the [engines.claude] section.
+type Claude struct {
+	// Command is the program's absolute path, or its name on the PATH.
+	Command string `toml:"command"`
+	// Provider gives the address, the key and the prices.
+	Provider string `toml:"provider"`
+	// Model is for agents that name none, and inherit none of that provider's.
+	Model string `toml:"model"`
 }
 
 // Subagents is the [subagents] section.
@@ -176,6 +190,7 @@ func Default() *Config {
 		Budget:      Budget{RequestUSD: 10, RequestTokens: 5_000_000, DailyUSD: 50},
 		Tools:       Tools{ApprovalTimeout: 600},
 		Sandbox:     Sandbox{Kind: "auto", MemoryMB: 4096, MaxProcesses: 1024},
+		Engines:     Engines{Claude: Claude{Command: "claude", Provider: "anthropic", Model: "sonnet"}},
 		Log:         Log{Level: "info", File: "aetheel.log"},
 		Store:       Store{PasswordEnv: "AETHEEL_STORE_PASSWORD"},
 		Server:      Server{Listen: "127.0.0.1:7420", TokenEnv: "AETHEEL_TOKEN", RequestsPerMinute: 600, Drain: 20},

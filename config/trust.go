@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/BurntSushi/toml"
 )
@@ -16,6 +17,16 @@ func (c *Config) Trust() error {
 		return err
 	}
 	return os.WriteFile(c.trustMark(), []byte(c.Project+"\n"), 0o600)
+}
+
+// TrustsEngine reports whether a definition's engine was chosen by the user, or by a project that they trust.
+func (c *Config) TrustsEngine(d *Definition) bool {
+	for name, t := range c.Subagents.Types {
+		if t.Engine != "" && SameName(name, d.Name) {
+			return true
+		}
+	}
+	return !within(c.Project, d.Source) || within(c.agentsDir(), d.Source) || c.trusted()
 }
 
 func (c *Config) trusted() bool {
@@ -49,6 +60,9 @@ func (c *Config) needsTrust(key toml.Key, project *Config) bool {
 	case "sandbox":
 		return loosens(last, c.Sandbox, project.Sandbox)
 	case "subagents":
+		if len(key) == 4 && last == "engine" {
+			return strings.EqualFold(project.Subagents.Types[key[2]].Engine, ClaudeEngine)
+		}
 		return len(key) == 5 && loosens(last, c.SandboxFor(c.Subagents.Types[key[2]]), project.SandboxFor(project.Subagents.Types[key[2]]))
 	case "engines", "store", "server", "cluster", "channels", "webhooks", "groups":
 		return true
