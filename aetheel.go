@@ -13,6 +13,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/claude"
 	"github.com/aetheel/aetheel/internal/fork"
 	"github.com/aetheel/aetheel/internal/model"
 	"github.com/aetheel/aetheel/internal/sandbox"
@@ -105,6 +106,9 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 		w.tenure = fork.NewTenure(cfg.Home, store.Driver())
 	}
 	w.Models, w.Equip = w.models, w.equip
+	if _, replaced := w.Engines[config.ClaudeEngine]; !replaced {
+		w.Engines[config.ClaudeEngine] = claude.Engine(w.models.Relay)
+	}
 	core, err := actors.New(cfg, store, o.log, w.Parts)
 	if err != nil {
 		return nil, errors.Join(err, w.closeStore())

@@ -1,0 +1,85 @@
+package claude_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/aetheel/aetheel"
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/aetheeltest"
+)
+
+func TestCancelLeavesNoProcessAndTheLeadGoesOn(t *testing.T) {
+	w := newWorld(t)
+	w.set(`engines.lead = "claude"`)
+	w.claude.on("LINGER", subagent("general", "BELOW"), say("fresh answer"))
+	w.claude.on("BELOW", bash(lingering))
+	ticket := w.send(aetheel.Prompt{Text: "LINGER"})
+	w.awaitLingering()
+	if _, err := w.rt.Cancel(t.Context(), "talk"); err != nil {
+		t.Fatal(err)
+	}
+	if result := w.wait(ticket); result.Status != agent.Cancelled || w.processes() != "" || events[actors.TaskEnded](w)[0].Status != agent.Cancelled {
+		t.Errorf("%+v, and these are left: %s", w.events, w.processes())
+	}
+	w.claude.on("LINGER", say("fresh answer"))
+	w.has(w.run("something else"), "fresh answer")
+	w.has(w.claude.last("LINGER").Heard, "has cancelled a request", "something else")
+}
+
+func TestDeadlineLeavesNoProcess(t *testing.T) {
+	w := newWorld(t)
+	w.define("coder", "engine: claude\ntimeout_seconds: 2")
+	w.claude.on("LINGER", bash(lingering))
+	if result := w.wait(w.send(aetheel.Prompt{Text: "@coder LINGER"})); result.Status != agent.TimedOut || w.processes() != "" {
+		t.Errorf("%+v, and these are left: %s", result, w.processes())
+	}
+}
+
+func TestBackgroundCommandDoesNotHoldTheTask(t *testing.T) {
+	w := newWorld(t)
+	w.claude.on("SERVE", func(asked) aetheeltest.Reply {
+		return aetheeltest.Use("Bash", aetheeltest.Args{"command": lingering, "run_in_background": true})
+	}, say("started"))
+	if answer := w.run("@coder SERVE"); answer != "started" || w.processes() != "" {
+		t.Errorf("%q, and these are left: %s", answer, w.processes())
+	}
+}
+
+func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
+	w := newWorld(t)
+	w.config()
+	binary := filepath.Join(t.TempDir(), "aetheel")
+	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/aetheel").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(t.Context(), binary, args...)
+		cmd.Dir = w.project
+		for name, value := range w.env {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+		return cmd
+	}
+	w.native.On("", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "coder", "task": "LONG job"}), aetheeltest.Echo)
+	w.claude.on("LONG", bash("echo once >> log.txt; echo remembered"), bash(lingering), say("finished"))
+	run := command("run", "go")
+	if err := run.Start(); err != nil {
+		t.Fatal(err)
+	}
+	w.awaitLingering()
+	_, _ = run.Process.Kill(), run.Wait()
+	w.until("no process is left", func() bool { return w.processes() == "" })
+
+	w.claude.on("LONG", say("finished"))
+	out, err := command("resume").CombinedOutput()
+	w.has(string(out), "finished")
+	heard := w.claude.last("LONG").Heard
+	w.has(heard, "remembered", "cut off", "unknown")
+	if err != nil || w.read("log.txt") != "once\n" || strings.Count(heard, "LONG job") != 1 {
+		t.Errorf("%v, log %q, heard %s", err, w.read("log.txt"), heard)
+	}
+}

@@ -1,0 +1,243 @@
+package claude_test
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aetheel/aetheel"
+	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/aetheeltest"
+)
+
+func TestEditsMergeAndCostIsCounted(t *testing.T) {
+	w := newWorld(t)
+	w.write("attached.txt", "NEVER READ")
+	const task = "/clear REVISE @attached.txt"
+	w.native.On("", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "coder", "task": task}), aetheeltest.Echo)
+	w.claude.on("REVISE", use("Read", "file_path", "notes.txt"),
+		use("Edit", "file_path", filepath.Join(w.project, "notes.txt"), "old_string", "first", "new_string", "second"),
+		bash("echo made > made.txt"),
+		func(asked) aetheeltest.Reply {
+			return aetheeltest.Say("Meanwhile the user had: " + w.read("notes.txt"))
+		})
+
+	result := w.wait(w.send(aetheel.Prompt{Text: "go"}))
+	w.has(result.Text, "Meanwhile the user had: first draft", "Merged: made.txt, notes.txt")
+	w.has(w.read("notes.txt")+w.read("made.txt"), "second draft\nmade")
+	first := w.claude.took("REVISE")[0]
+	w.has(first.Task, task)
+	w.has(first.System, "Instructions for coder.", "$AETHEEL_IPC")
+	w.lacks(first.Body, "NEVER READ", "[ACTION:", "mcp__aetheel__Join")
+	if first.Model != "claude-sonnet-5" || first.header.Get("X-Api-Key") != key || len(w.questions) > 0 {
+		t.Errorf("model %s, headers %v, questions %v", first.Model, first.header, w.questions)
+	}
+	w.has(fmt.Sprint(events[actors.Activity](w)), "Edit notes.txt", "Bash echo made")
+	used := events[actors.TaskEnded](w)[0].Usage
+	if used.Input != 4*(inputTokens+cachedTokens) || used.Cached != 4*cachedTokens || used.Output != 4*outputTokens || math.Abs(result.USD-4*callUSD) > 1e-9 {
+		t.Errorf("used %+v, and the request $%v", used, result.USD)
+	}
+}
+
+func TestBudgetStopsItBeforeTheCall(t *testing.T) {
+	w := newWorld(t)
+	w.define("coder", "engine: claude\ntools: [Glob]")
+	w.claude.on("SPEND", use("Glob", "pattern", "*"))
+	const limit = 0.1
+	result := w.wait(w.send(aetheel.Prompt{Text: "@coder SPEND", Choices: actors.Choices{MaxUSD: new(limit)}}))
+	w.stop()
+	spent := float64(len(w.claude.took("SPEND"))) * callUSD
+	if result.Status != actors.Limited || spent == 0 || spent > limit || math.Abs(result.USD-spent) > 1e-9 || w.processes() != "" {
+		t.Errorf("%+v, with $%v spent and these left: %s", result, spent, w.processes())
+	}
+}
+
+func TestTaskAtMaxTurnsCanBeContinued(t *testing.T) {
+	w := newWorld(t)
+	w.define("coder", "engine: claude\nmax_turns: 2\nmodel: haiku\ntools: [Read]")
+	w.claude.on("LOOK", use("Read", "file_path", "notes.txt"), func(asked) aetheeltest.Reply {
+		reply := aetheeltest.Use("Read", aetheeltest.Args{"file_path": "other.txt"})
+		reply.Text = "halfway"
+		return reply
+	}, echo)
+	w.native.On("", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "coder", "task": "LOOK"}),
+		aetheeltest.Use("Delegate", aetheeltest.Args{"continue": "t1-1", "task": "go on"}), aetheeltest.Echo)
+	w.has(w.run("go"), "stopped after 2 turns", "halfway", "(coder): done]\nSAW 1\tfirst draft")
+	if all := w.claude.took("LOOK"); len(all) != 3 || !strings.Contains(all[0].Model, "haiku") {
+		t.Errorf("%d calls of %s", len(all), all[0].Model)
+	}
+}
+
+func TestProvidersRefusalFailsTheTaskWithoutTheKey(t *testing.T) {
+	w := newWorld(t)
+	w.claude.on("TRY", func(asked) aetheeltest.Reply { return aetheeltest.Fail(401, "no such key as "+key) })
+	result := w.wait(w.send(aetheel.Prompt{Text: "@coder TRY"}))
+	w.has(string(result.Status)+" "+result.Error, "failed", "no such key as [redacted]")
+	w.lacks(fmt.Sprint(w.events), key)
+}
+
+func TestNativeSubagentShowsInTheTree(t *testing.T) {
+	w := newWorld(t)
+	w.define("reviewer", "description: Reads closely\ntools: [Read]")
+	working, release := make(chan struct{}), make(chan struct{})
+	w.claude.on("LEAD", func(asked) aetheeltest.Reply {
+		return aetheeltest.Use("Agent", aetheeltest.Args{"subagent_type": "reviewer", "name": "second-look", "description": "d", "prompt": "REVIEW", "run_in_background": false})
+	}, use("SendMessage", "to", "second-look", "message", "And the title?"), say("All reviewed."))
+	w.claude.on("REVIEW", use("Read", "file_path", "notes.txt"), use("SendMessage", "to", "main", "message", "Found a draft."),
+		use("mcp__aetheel__SendMessage", "to", "user", "message", "Nearly there."),
+		func(asked) aetheeltest.Reply {
+			close(working)
+			return aetheeltest.Reply{Text: "It reads well.", After: release}
+		}, say("The title too."))
+
+	ticket := w.send(aetheel.Prompt{Text: "@coder LEAD"})
+	w.until("the subagent is at work", func() bool { return len(w.claude.took("REVIEW")) == 4 })
+	<-working
+	live, err := w.rt.Inspect(t.Context(), "talk")
+	close(release)
+	if err != nil || len(live.Tasks) != 2 || live.Tasks[1].Parent != live.Tasks[0].ID || live.Tasks[1].Agent != "second-look" || !live.Tasks[1].Live() {
+		t.Errorf("%+v, %v", live.Tasks, err)
+	}
+	result := w.wait(ticket)
+	w.has(result.Text, "All reviewed.")
+	w.has(fmt.Sprint(events[actors.Message](w)), "second-look Found a draft.", "second-look Nearly there.", "second-look It reads well.", "second-look The title too.")
+	w.has(fmt.Sprint(events[actors.Activity](w)), "t1-2 Read notes.txt")
+	w.has(fmt.Sprint(events[actors.TaskEnded](w)), "t1-2 second-look done", "t1-3 second-look done")
+	review := w.claude.last("REVIEW")
+	w.has(review.System, "Instructions for reviewer.")
+	w.has(w.claude.took("LEAD")[0].Body, "reviewer: Reads closely")
+	if want := []string{"Read", "SendMessage", "mcp__aetheel__SendMessage"}; !slices.Equal(review.Tools, want) {
+		t.Errorf("it was offered %v", review.Tools)
+	}
+	if calls := len(w.claude.took("LEAD")) + len(w.claude.took("REVIEW")); math.Abs(result.USD-float64(calls)*callUSD) > 1e-9 {
+		t.Errorf("$%v for %d calls", result.USD, calls)
+	}
+}
+
+func TestRosterIsBoundedAndHoldsOnlyWhatMayBeDelegatedTo(t *testing.T) {
+	w := newWorld(t)
+	w.set(`tools.deny = ["Delegate(a-denied)"]`)
+	w.define("a-denied", "description: x")
+	w.define("a-elsewhere", "description: x\nmodel: mock/other")
+	for i := range 500 {
+		w.define(fmt.Sprintf("expert-%03d", i), "description: "+strings.Repeat("knows things ", 40))
+	}
+	w.claude.on("LIST", say("ok"))
+	w.run("@coder LIST")
+	r := w.claude.last("LIST")
+	w.has(r.Body, "expert-000: knows", "mcp__aetheel__Agents")
+	w.lacks(r.Body, "a-denied: x", "a-elsewhere: x", "expert-499: knows")
+}
+
+const askThroughIPC = `cd "$AETHEEL_IPC"; echo '{"type":"delegate","agent":"analysis","task":"COUNT"}' > requests/q.tmp && mv requests/q.tmp requests/q.json
+until [ -e answers/q.json ]; do sleep 0.1; done; cat answers/q.json`
+
+func TestReachesOtherAgentsThroughIPCAndTools(t *testing.T) {
+	w := newWorld(t)
+	w.set("subagents.max_concurrent = 1")
+	w.define("analysis", "model: mock/main\ntools: [Read]")
+	w.define("writer", "model: mock/main\ntools: [Write]")
+	w.native.On("COUNT", aetheeltest.Say("forty-two"))
+	w.native.On("WRITE", aetheeltest.Use("Write", aetheeltest.Args{"file_path": "child.txt", "content": "from the child"}), aetheeltest.Say("written"))
+	w.claude.on("BOSS", bash(askThroughIPC), use("mcp__aetheel__Delegate", "agent", "writer", "task", "WRITE"), say("waiting"), use("Read", "file_path", "child.txt"), echo)
+	w.has(w.run("@coder BOSS"), "forty-two", "Started task", "from the child")
+	w.has(w.claude.last("BOSS").Heard, "(writer): done] Merged: child.txt")
+	w.has(w.read("child.txt"), "from the child")
+}
+
+func TestAnswersAQuestionAndKeepsItsReport(t *testing.T) {
+	w := newWorld(t)
+	w.set(`subagents.types.coder.tools = []`)
+	started, posted := make(chan struct{}), make(chan struct{})
+	w.claude.on("SLOW", func(asked) aetheeltest.Reply {
+		close(started)
+		return aetheeltest.Reply{Text: "The report.", After: posted}
+	}, say("Port 80."))
+	ask := aetheeltest.Use("Ask", aetheeltest.Args{"to": "coder", "message": "Which port?"})
+	ask.After = started
+	w.native.On("", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "coder", "task": "SLOW", "background": true}), ask, aetheeltest.Use("Join", aetheeltest.Args{}), aetheeltest.Echo)
+	ticket := w.send(aetheel.Prompt{Text: "go"})
+	w.until("the question is posted", func() bool {
+		history, _ := w.rt.History(t.Context(), "t1-1")
+		return strings.Contains(fmt.Sprint(history), "Which port?")
+	})
+	close(posted)
+	w.has(w.wait(ticket).Text, "answers]\nPort 80.")
+	history, err := w.rt.Inspect(t.Context(), "t1-1")
+	if err != nil || history.Tasks[0].Result != "The report." {
+		t.Errorf("%+v, %v", history.Tasks, err)
+	}
+}
+
+func TestLeadsAConversation(t *testing.T) {
+	for _, kind := range []string{"bubblewrap", "none"} {
+		t.Run(kind, func(t *testing.T) {
+			w := newWorld(t)
+			w.set(fmt.Sprintf("engines.lead = \"claude\"\nsandbox.kind = %q", kind))
+			w.claude.on("FIRST", use("Write", "file_path", "lead.txt", "content", "by the lead"), say("one"), use("Read", "file_path", "lead.txt"), echo)
+			w.has(w.run("FIRST message"), "one")
+			w.has(w.read("lead.txt"), "by the lead")
+			w.stop()
+			w.has(w.run("second message"), "1\tby the lead")
+			all := w.claude.took("FIRST")
+			w.lacks(all[3].Heard, "[Notice]")
+			if session := all[0].header.Get("Anthropic-Version"); len(all) != 4 || session == "" || len(w.native.All()) > 0 {
+				t.Errorf("%d calls, and %d of the native model", len(all), len(w.native.All()))
+			}
+		})
+	}
+}
+
+func TestBranchIsToldWhatWasSaid(t *testing.T) {
+	w := newWorld(t)
+	w.set(`engines.lead = "claude"`)
+	w.claude.on("ORIGIN", say("the first answer"))
+	w.run("ORIGIN")
+	if err := w.rt.Branch(t.Context(), actors.Branch{Source: "talk", Name: "side"}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := w.rt.Run(t.Context(), aetheel.Prompt{Conversation: "side", Text: "and now?"}); err != nil {
+		t.Fatal(err)
+	}
+	w.has(w.claude.last("ORIGIN").Task, "user: ORIGIN", "assistant: the first answer", "and now?")
+}
+
+func TestLeadMakesAFailedTurnAgain(t *testing.T) {
+	w := newWorld(t)
+	w.set(`engines.lead = "claude"`)
+	w.claude.on("AGAIN", func(asked) aetheeltest.Reply { return aetheeltest.Fail(403, "not today") })
+	if result := w.wait(w.send(aetheel.Prompt{Text: "AGAIN"})); result.Status != agent.Failed || !result.Resumable {
+		t.Fatalf("%+v", result)
+	}
+	w.claude.on("AGAIN", say("today"))
+	ticket, err := w.rt.Resume(t.Context(), "talk", actors.Choices{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.has(w.wait(ticket).Text, "today")
+	if heard := w.claude.last("AGAIN").Heard; strings.Count(heard, "AGAIN") != 1 {
+		t.Error(heard)
+	}
+}
+
+func TestOldSessionsAreSwept(t *testing.T) {
+	w := newWorld(t)
+	for name, days := range map[string]int{"a-t9-1": 31, "b-t9-2": 29, "c-t9-lead": 400} {
+		dir := filepath.Join(w.home, "claude", name)
+		w.write(filepath.Join(dir, "record"), "")
+		if err := os.Chtimes(dir, time.Time{}, time.Now().AddDate(0, 0, -days)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.claude.on("TIDY", say("ok"))
+	w.run("@coder TIDY")
+	left, _ := filepath.Glob(filepath.Join(w.home, "claude", "*"))
+	w.has(fmt.Sprint(left), "b-t9-2", "c-t9-lead", "-t1-1")
+	w.lacks(fmt.Sprint(left), "a-t9-1")
+}
