@@ -28,7 +28,7 @@ type Setup struct {
 	Config *config.Config
 	// Prompt is its system prompt.
 	Prompt string
-	// Model is "provider/model", and may be empty. Named is the model as the definition writes it, such as "sonnet".
+	// Model is "provider/model", and may be empty. Named is what [Engine.Model] has chosen.
 	Model, Named string
 	// Tools is nil if the definition leaves it out.
 	Tools, Deny []string
@@ -211,6 +211,12 @@ func (h *Host) member(id string) *task {
 		return t
 	}
 	return h.w.t
+}
+
+// Hosts reports whether a guest is still at work. It is not once the user has cancelled it.
+func (h *Host) Hosts(guest string) (working bool) {
+	_ = h.w.c.locked(func() { working = h.member(guest) != h.w.t })
+	return working
 }
 
 // EndGuest ends a guest's task.

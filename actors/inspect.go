@@ -219,7 +219,7 @@ func (t *task) info(level int, stopped bool) TaskInfo {
 		Fork: t.Fork, State: Running, Tool: t.doing, Restarts: len(t.crashes), Usage: t.usage, Text: t.Text,
 	}
 	if t.profile != nil {
-		info.Model, info.ModelSource = cmp.Or(t.routed.Model, t.profile.Model), cmp.Or(t.routed.Reason, t.profile.ModelSource)
+		info.Model, info.ModelSource = cmp.Or(t.routed.Model, t.profile.runsOn()), cmp.Or(t.routed.Reason, t.profile.ModelSource)
 	}
 	until := time.Now()
 	if t.finish != nil {

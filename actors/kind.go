@@ -26,6 +26,9 @@ type Engine struct {
 	Leads bool
 	// Check, unless nil, says why an agent cannot run on this engine as things are, and what would fix that.
 	Check func(*config.Config, *config.Definition) error
+	// Model, unless nil, says which model an agent that has passed Check runs on, for an engine with names of its own.
+	// named is the definition's, and inherited what a native agent would get.
+	Model func(cfg *config.Config, named, inherited string) string
 }
 
 // Func makes an engine of a function from task to result. After a crash, a call that had not returned is made again.

@@ -41,7 +41,7 @@ func (c *conversation) spawn(parent *task, r *request, p *profile, e TaskStarted
 		return nil, fmt.Errorf("this request has started its limit of %d tasks (subagents.max_tasks): finish with what you have", limit)
 	}
 	e.Task = fmt.Sprintf("t%d-%d", c.log.ID, len(c.order)+1)
-	e.Agent, e.Model, e.ModelSource, e.Fork, e.Profile = p.Agent, p.Model, p.ModelSource, p.Fork, c.define(p)
+	e.Agent, e.Model, e.ModelSource, e.Fork, e.Profile = p.Agent, p.runsOn(), p.ModelSource, p.Fork, c.define(p)
 	if !parent.isLead() {
 		e.Parent = parent.Task
 	}

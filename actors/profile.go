@@ -20,7 +20,7 @@ type profile struct {
 	Prompt      string `json:"prompt,omitempty"`
 	Model       string `json:"model"`
 	ModelSource string `json:"model_source"`
-	// Named is the model as the definition writes it, for an engine that has names of its own.
+	// Named is the model that an engine with names of its own has chosen. Model is then what its children inherit.
 	Named string `json:"named,omitempty"`
 	// Pinned models were named by someone, so routing leaves them alone.
 	Pinned bool `json:"pinned,omitempty"`
@@ -49,6 +49,8 @@ type profile struct {
 	kit    *kit
 	kitErr error
 }
+
+func (p *profile) runsOn() string { return cmp.Or(p.Named, p.Model) }
 
 func (p *profile) key() string {
 	key, _ := json.Marshal(p) // plain data
@@ -171,9 +173,11 @@ func (r *Runtime) resolve(d *config.Definition, parent *profile, to route) (*pro
 		if err := engine.Check(cfg, d); err != nil {
 			return nil, err
 		}
-		p.Named = d.Model
 	}
 	name := d.Model
+	if engine.Model != nil && !strings.Contains(name, "/") {
+		name = ""
+	}
 	switch {
 	case name != "" && !cfg.Inherits(name):
 		p.ModelSource, p.Pinned = "named for the agent", true
@@ -185,10 +189,15 @@ func (r *Runtime) resolve(d *config.Definition, parent *profile, to route) (*pro
 	model, err := cfg.ResolveModel(name)
 	if err == nil {
 		p.Model = model.Name()
-	} else if p.Engine != nativeEngine && (d.Model == "" || engine.Check != nil) { // it may never call one, or finds its own
-		return p, nil
+	} else if p.Engine == nativeEngine || d.Model != "" && engine.Check == nil { // another may never call one, or finds its own
+		return p, err
 	}
-	return p, err
+	if engine.Model != nil {
+		if p.Named = engine.Model(cfg, d.Model, p.Model); p.Named != p.Model {
+			p.ModelSource = "chosen by its engine"
+		}
+	}
+	return p, nil
 }
 
 // Check returns the model that an agent would get under the default lead, or why it could not run.
@@ -197,7 +206,7 @@ func (r *Runtime) Check(d *config.Definition) (model string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return p.Model, nil
+	return p.runsOn(), nil
 }
 
 // absentLead stands above a program's jobs in a conversation that has no lead. It is never woken, and needs no model.
