@@ -19,7 +19,8 @@ func (r *run) briefing() string {
 	}
 	if r.offers("Bash") {
 		lines = append(lines, "Background commands are killed after your last message. "+
-			"A command can reach other agents too, by dropping JSON requests in the folder $AETHEEL_IPC: $AETHEEL_IPC/README says how.")
+			`A command can reach other agents too: it puts a request such as {"type":"send","to":"lead","message":"..."} in `+
+			"$AETHEEL_IPC/requests/NAME.json, and finds the answer in $AETHEEL_IPC/answers/NAME.json. $AETHEEL_IPC/README has the rest.")
 	}
 	return strings.Join(lines, "\n")
 }

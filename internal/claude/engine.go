@@ -41,7 +41,7 @@ type project struct {
 // Engine costs nothing until an agent runs on it.
 func Engine(relay Relay) actors.Engine {
 	e := &engine{relay: relay, projects: map[*config.Config]*project{}}
-	return actors.Engine{Kind: kind{}, Leads: true, Check: check, Tools: []actors.Tool{{
+	return actors.Engine{Kind: kind{}, Leads: true, Check: check, Model: modelName, Tools: []actors.Tool{{
 		ToolSpec: agent.ToolSpec{Name: toolName}, Repeatable: true,
 		Timeout: math.MaxInt64, // the task's own deadline applies
 		Run:     actors.Typed(e.serve),

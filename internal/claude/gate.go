@@ -144,15 +144,18 @@ func (g *gate) read(w http.ResponseWriter, r *http.Request) (m config.Model, bod
 }
 
 // takeTurn refuses a reply beyond max_turns. That ends a subagent, or else the run.
-func (g *gate) takeTurn(subagent string) error {
+func (g *gate) takeTurn(subagent string) (err error) {
 	limit, before := g.setup.MaxTurns, g.earlierTurns
 	if subagent != "" {
-		limit, before = g.maxTurnsOf(subagent), 0
+		if limit, err = g.maxTurnsOf(subagent); err != nil {
+			return err
+		}
+		before = 0
 	}
 	if taken := before + g.count(subagent, 1); limit == 0 || taken <= limit {
 		return nil
 	}
-	err := fmt.Errorf("stopped after %d turns: raise max_turns under [subagents] or in the agent's definition", limit)
+	err = fmt.Errorf("stopped after %d turns: raise max_turns under [subagents] or in the agent's definition", limit)
 	if subagent == "" {
 		g.finish(limitError{err})
 	}

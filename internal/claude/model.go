@@ -15,6 +15,11 @@ var tiers = []string{"haiku", "sonnet", "opus", "fable"}
 // tierOutput caps the replies of a model that is known only by its tier, as the catalogue would.
 const tierOutput = 16_384
 
+func modelName(cfg *config.Config, named, inherited string) string {
+	m, _ := chooseModel(cfg, named, inherited) // check has reported any error
+	return m.Name()
+}
+
 // chooseModel returns the model that the CLI is told to use. named is the definition's. inherited, a
 // "provider/model", counts only if it is of the engine's provider.
 func chooseModel(cfg *config.Config, named, inherited string) (config.Model, error) {

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
@@ -18,6 +19,8 @@ type member struct {
 	// said is its last text. That is noted only once more follows, as it may be the result.
 	said  string
 	noted bool
+	// dismissed says that it has ended by itself, so that a message may wake it.
+	dismissed bool
 }
 
 // observe puts what the CLI does in the journal and the tree.
@@ -32,7 +35,7 @@ func (r *run) observe(e event) {
 		r.cwd = cmp.Or(r.cwd, e.Cwd)
 	case e.Subtype == "task_started" && e.TaskType == "local_agent":
 		r.admit(e)
-	case m == nil:
+	case m == nil || r.gone(m):
 	case e.Type == "assistant":
 		for _, b := range e.Message.Content {
 			r.note(m, b)
@@ -41,6 +44,9 @@ func (r *run) observe(e event) {
 		r.dismiss(m, e)
 	}
 }
+
+// gone reports whether a subagent's task has ended, which the CLI does not know if the user has cancelled it.
+func (r *run) gone(m *member) bool { return m.guest != "" && !r.host.Hosts(m.guest) }
 
 func (r *run) note(m *member, b block) {
 	if b.Type != "text" && b.Type != "tool_use" {
@@ -88,14 +94,19 @@ func (r *run) dismiss(m *member, e event) {
 	case "stopped":
 		finish = agent.Finish{Status: agent.Cancelled, Error: "cancelled by its parent"}
 	}
+	m.dismissed = true
 	r.host.EndGuest(m.guest, finish)
 }
 
-func (r *run) maxTurnsOf(subagent string) int {
+// maxTurnsOf fails for a subagent that the user has cancelled. A model call may overtake the event of its start.
+func (r *run) maxTurnsOf(subagent string) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m := r.members[subagent]; m != nil && m.teammate != nil {
-		return m.teammate.maxTurns
+	switch m := r.members[subagent]; {
+	case m != nil && !m.dismissed && r.gone(m):
+		return 0, errors.New("cancelled by the user")
+	case m != nil && m.teammate != nil:
+		return m.teammate.maxTurns, nil
 	}
-	return r.cfg.Subagents.MaxTurns
+	return r.cfg.Subagents.MaxTurns, nil
 }

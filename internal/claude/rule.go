@@ -66,7 +66,7 @@ func (r *run) permit(ctx context.Context, key string, q request) (err error) {
 	in, args, risk := decode[input](q.Input), q.Input, ""
 	tool, bridged := strings.CutPrefix(q.Tool, bridgePrefix)
 	switch {
-	case caller == nil || ended:
+	case caller == nil || ended || r.gone(caller):
 		return errors.New("this agent is not running")
 	case caller.guest != "" && (tool == "Agent" || bridged && slices.Contains(notForGuests, tool)):
 		return errors.New("only the agent that started you can do that: say so in your report")

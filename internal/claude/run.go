@@ -29,10 +29,9 @@ const (
 	exitTime = 3 * time.Second
 )
 
-// handOver moves the first line of standard input to descriptor 3, which the CLI empties before it runs anything.
-const handOver = `read -r token && exec "$@" 3<<END
-$token
-END`
+// handOver moves the first line of standard input to a pipe on descriptor 3, which the CLI empties before it runs
+// anything. In some shells a here-document would be a file, which a command could open again.
+const handOver = `read -r token && { echo "$token" | "$@" 3<&0 <&5 5<&-; } 5<&0`
 
 // A run is one process of the CLI.
 type run struct {
@@ -88,7 +87,7 @@ func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {
 	if err != nil {
 		return out, err
 	}
-	if r.model, err = chooseModel(r.cfg, r.setup.Named, r.setup.Model); err != nil {
+	if r.model, err = chooseModel(r.cfg, r.setup.Named, ""); err != nil {
 		return out, err
 	}
 	var follows *session
@@ -172,7 +171,7 @@ func (r *run) arguments(resume bool) []string {
 
 func (r *run) variables() []string {
 	return []string{
-		"CLAUDE_CONFIG_DIR=" + r.session.dir,
+		"CLAUDE_CONFIG_DIR=" + r.session.dir, "CLAUDE_CODE_TMPDIR=" + filepath.Join(r.session.dir, "tmp"),
 		"ANTHROPIC_UNIX_SOCKET=" + filepath.Join(r.session.dir, socketName),
 		"ANTHROPIC_BASE_URL=http://127.0.0.1:1", // only a name for the socket
 		"CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR=3",
@@ -181,6 +180,7 @@ func (r *run) variables() []string {
 		"CLAUDE_CODE_USE_BEDROCK=", "CLAUDE_CODE_USE_VERTEX=", "CLAUDE_CODE_USE_FOUNDRY=",
 		fmt.Sprint("CLAUDE_CODE_MAX_OUTPUT_TOKENS=", r.model.MaxOutput),
 		"CLAUDE_CODE_NO_MODEL_FALLBACK=1",
+		"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK=1", // such a call would be silent for longer than the idle limit
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS=1",
 		"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS=1",

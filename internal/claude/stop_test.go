@@ -1,6 +1,7 @@
 package claude_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -28,6 +29,30 @@ func TestCancelLeavesNoProcessAndTheLeadGoesOn(t *testing.T) {
 	w.claude.on("LINGER", say("fresh answer"))
 	w.has(w.run("something else"), "fresh answer")
 	w.has(w.claude.last("LINGER").Heard, "has cancelled a request", "something else")
+}
+
+func TestCancelledSubagentTakesNoFurtherStep(t *testing.T) {
+	w := newWorld(t)
+	cancelled := make(chan struct{})
+	w.claude.on("ABOVE", func(asked) aetheeltest.Reply { // in the background
+		return aetheeltest.Use("Agent", aetheeltest.Args{"subagent_type": "general", "description": "d", "prompt": "BELOW"})
+	}, say("waiting"), say("it has gone"))
+	w.claude.on("BELOW", func(asked) aetheeltest.Reply {
+		reply := aetheeltest.Use("Bash", aetheeltest.Args{"command": "touch late.txt"})
+		reply.After = cancelled
+		return reply
+	})
+	ticket := w.send(aetheel.Prompt{Text: "@coder ABOVE"})
+	w.until("both have called the model", func() bool {
+		live, _ := w.rt.Inspect(t.Context(), "talk")
+		return len(live.Tasks) == 2 && len(w.claude.took("BELOW")) == 1 && len(w.claude.took("ABOVE")) == 2
+	})
+	_, err := w.rt.Cancel(t.Context(), "t1-2")
+	close(cancelled)
+	w.has(w.wait(ticket).Text, "it has gone")
+	if _, missing := os.Stat(filepath.Join(w.project, "late.txt")); err != nil || missing == nil || len(w.claude.took("BELOW")) != 1 {
+		t.Errorf("%v, %v, %d calls", err, missing, len(w.claude.took("BELOW")))
+	}
 }
 
 func TestDeadlineLeavesNoProcess(t *testing.T) {
@@ -71,6 +96,11 @@ func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.awaitLingering()
+	w.until("the CLI has recorded the first result", func() bool { // it writes a few times a second
+		records, _ := filepath.Glob(filepath.Join(w.home, "claude", "*", "projects", "*", "*.jsonl"))
+		text, _ := os.ReadFile(strings.Join(records, ""))
+		return strings.Contains(string(text), `"content":"remembered"`)
+	})
 	_, _ = run.Process.Kill(), run.Wait()
 	w.until("no process is left", func() bool { return w.processes() == "" })
 

@@ -1,10 +1,15 @@
 package claude_test
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +19,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/internal/testenv"
 )
 
 func TestEditsMergeAndCostIsCounted(t *testing.T) {
@@ -39,6 +45,7 @@ func TestEditsMergeAndCostIsCounted(t *testing.T) {
 		t.Errorf("model %s, headers %v, questions %v", first.Model, first.header, w.questions)
 	}
 	w.has(fmt.Sprint(events[actors.Activity](w)), "Edit notes.txt", "Bash echo made")
+	w.has(events[actors.TaskStarted](w)[0].Model, "anthropic/claude-sonnet-5")
 	used := events[actors.TaskEnded](w)[0].Usage
 	if used.Input != 4*(inputTokens+cachedTokens) || used.Cached != 4*cachedTokens || used.Output != 4*outputTokens || math.Abs(result.USD-4*callUSD) > 1e-9 {
 		t.Errorf("used %+v, and the request $%v", used, result.USD)
@@ -56,6 +63,13 @@ func TestBudgetStopsItBeforeTheCall(t *testing.T) {
 	if result.Status != actors.Limited || spent == 0 || spent > limit || math.Abs(result.USD-spent) > 1e-9 || w.processes() != "" {
 		t.Errorf("%+v, with $%v spent and these left: %s", result, spent, w.processes())
 	}
+
+	w.claude.on("SPEND", say("affordable"))
+	ticket, err := w.start().Resume(t.Context(), "talk", actors.Choices{MaxUSD: new(1.0)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.has(w.wait(ticket).Text, "affordable")
 }
 
 func TestTaskAtMaxTurnsCanBeContinued(t *testing.T) {
@@ -80,6 +94,38 @@ func TestProvidersRefusalFailsTheTaskWithoutTheKey(t *testing.T) {
 	result := w.wait(w.send(aetheel.Prompt{Text: "@coder TRY"}))
 	w.has(string(result.Status)+" "+result.Error, "failed", "no such key as [redacted]")
 	w.lacks(fmt.Sprint(w.events), key)
+}
+
+func TestOutageIsRetriedAndCostsNoTurn(t *testing.T) {
+	w := newWorld(t)
+	w.define("coder", "engine: claude\nmax_turns: 1")
+	w.claude.on("TRY", func(asked) aetheeltest.Reply {
+		if len(w.claude.took("TRY")) == 1 {
+			return aetheeltest.Fail(529, "overloaded")
+		}
+		return aetheeltest.Say("through")
+	})
+	w.has(w.run("@coder TRY")+fmt.Sprint(events[actors.Activity](w)), "through", "overloaded")
+}
+
+func TestImageAndLongAttachmentReachIt(t *testing.T) {
+	w := newWorld(t)
+	w.set(`engines.lead = "claude"`)
+	var picture bytes.Buffer
+	if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))); err != nil {
+		t.Fatal(err)
+	}
+	w.claude.on("SEE", func(r asked) aetheeltest.Reply {
+		return aetheeltest.Use("mcp__aetheel__Read", aetheeltest.Args{"file_path": regexp.MustCompile(`journal:\d+`).FindString(r.Task), "offset": 7001, "limit": 1})
+	}, use("mcp__aetheel__Read", "file_path", "notes.txt"), echo)
+	padding := strings.Repeat("0123456789\n", 7000)
+	result := w.wait(w.send(aetheel.Prompt{
+		Text: "SEE", Attachment: padding + "the middle\n" + padding, Images: []agent.Image{{MediaType: "image/png", Data: picture.Bytes()}},
+	}))
+	w.has(result.Text, "the middle", "use your own Read")
+	first := w.claude.took("SEE")[0]
+	w.has(first.Body, `"media_type":"image/png"`)
+	w.lacks(first.Task, "the middle")
 }
 
 func TestNativeSubagentShowsInTheTree(t *testing.T) {
@@ -187,11 +233,47 @@ func TestLeadsAConversation(t *testing.T) {
 			w.has(w.run("second message"), "1\tby the lead")
 			all := w.claude.took("FIRST")
 			w.lacks(all[3].Heard, "[Notice]")
-			if session := all[0].header.Get("Anthropic-Version"); len(all) != 4 || session == "" || len(w.native.All()) > 0 {
-				t.Errorf("%d calls, and %d of the native model", len(all), len(w.native.All()))
+			records, _ := filepath.Glob(filepath.Join(w.home, "claude", "*", "projects", "*", "*.jsonl"))
+			if len(all) != 4 || len(w.native.All()) > 0 || len(records) != 1 {
+				t.Errorf("%d calls, %d of the native model, and the records %v", len(all), len(w.native.All()), records)
 			}
 		})
 	}
+}
+
+func TestRunsInAContainer(t *testing.T) {
+	w := newWorld(t)
+	program, err := filepath.EvalSymlinks(os.Getenv("AETHEEL_TEST_CLAUDE"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	podman := testenv.NewPodman(t, append(librariesOf(t, program), "/bin/bash")...)
+	w.env["PATH"] = podman.Path
+	w.set(fmt.Sprintf("sandbox.kind = \"container\"\nsandbox.image = %q", podman.Image))
+	w.define("analysis", "tools: [Read]")
+	w.native.On("COUNT", aetheeltest.Say("forty-two"))
+	inspected := make(chan string, 1)
+	w.claude.on("BOXED", use("Write", "file_path", "boxed.txt", "content", "written inside"), bash("ls /bin/busybox; env"), bash(askThroughIPC),
+		func(r asked) aetheeltest.Reply {
+			inspected <- podman.Run(append([]string{"inspect"}, podman.Containers()...)...)
+			return echo(r)
+		})
+	answer := w.run("@coder BOXED")
+	w.has(answer+w.read("boxed.txt"), "/bin/busybox\n", "forty-two", "written inside")
+	container := <-inspected
+	w.has(container, `"NetworkMode": "none"`)
+	w.lacks(answer+container, key)
+	if left := podman.Containers(); len(left) > 0 {
+		t.Errorf("%v are left", left)
+	}
+}
+
+func librariesOf(t *testing.T, program string) []string {
+	out, err := exec.Command("ldd", program).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return regexp.MustCompile(`/\S+`).FindAllString(string(out), -1)
 }
 
 func TestBranchIsToldWhatWasSaid(t *testing.T) {
