@@ -178,7 +178,12 @@ func (f *fakeTelegram) message(n note) object {
 	if n.file != nil {
 		id := fmt.Sprint("file", len(n.file))
 		f.do(func() { f.files[id] = n.file })
-		m["caption"], m["text"], m["photo"] = m["text"], "", []object{{"file_id": "thumbnail"}, {"file_id": id, "file_size": len(n.file)}}
+		file := object{"file_id": id, "file_size": len(n.file)}
+		if m["caption"], m["text"] = m["text"], ""; http.DetectContentType(n.file) == "image/png" {
+			m["photo"] = []object{{"file_id": "thumbnail"}, file}
+		} else {
+			m["document"] = file
+		}
 	}
 	return m
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/cmd/internal/channel"
 	"github.com/aetheel/aetheel/cmd/internal/channel/discord"
+	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
 	"github.com/aetheel/aetheel/cmd/internal/channel/telegram"
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/config"
@@ -116,7 +117,7 @@ func (w *world) open() {
 	cfg, err := config.Load(config.Source{Project: w.project, Getenv: func(name string) string { return w.env[name] }})
 	w.must(err)
 	fresh := w.get("aetheel.db") == ""
-	w.rt, err = aetheel.Start(w.Context(), cfg)
+	w.rt, err = aetheel.Start(w.Context(), cfg, aetheel.WithTool(schedule.Tool(func() *aetheel.Runtime { return w.rt })))
 	if w.must(err); fresh {
 		w.owner("group add main " + w.name + ":" + ownerChat)
 		w.owner("group add family " + w.name + ":" + familyChat)
@@ -138,6 +139,7 @@ func (w *world) start() {
 	w.must(err)
 	w.server = w.rt.Serve(nil)
 	chats.Start(w.server)
+	schedule.Serve(w.server, w.rt)
 	if d, ok := w.fake.(*fakeDiscord); ok && d.closeCode == 0 {
 		d.connected()
 	}

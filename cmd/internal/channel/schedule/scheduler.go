@@ -11,6 +11,7 @@ import (
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/config"
 )
 
 const (
@@ -114,6 +115,10 @@ func (s *scheduler) fire(ctx context.Context, id string) error {
 		}
 	}
 
+	if result.Error != "" && j.Group != "" && j.Group != config.MainGroup { // it may quote the owner's provider or paths
+		s.rt.Logger().Warn("scheduled run failed", "schedule", id, "error", result.Error)
+		result.Error = "an error that is in the server's log"
+	}
 	if j = j.ended(result); j.Paused != "" {
 		s.rt.Logger().Warn("schedule paused", "schedule", id, "why", j.Paused)
 		if view != nil { // otherwise it has no chat left to tell

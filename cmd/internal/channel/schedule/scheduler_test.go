@@ -214,7 +214,7 @@ func TestTwoServersFireOnceAndOneTakesOver(t *testing.T) {
 func TestRepeatedFailurePausesWithOneNotice(t *testing.T) {
 	w := newWorld(t)
 	failing := func() { w.model.On("report", aetheeltest.Fail(400, "no such model")) }
-	j := w.add(w.group("family", "telegram:1"), "telegram:1/7")
+	j := w.add(w.group("main", "telegram:1"), "telegram:1/7")
 	failing()
 	w.pass(time.Hour)
 	w.model.On("report", aetheeltest.Say("Better."))
