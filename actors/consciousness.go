@@ -54,6 +54,8 @@ func (r *Runtime) load(ctx context.Context, id int64) (*conversation, error) {
 	for _, t := range c.order {
 		if t.ended == nil {
 			c.adopt(t)
+		} else if t.last > log.Settled {
+			c.forgetFork(t)
 		}
 	}
 	return c, nil

@@ -177,6 +177,9 @@ func (tr *tree) checkPromises(answer string, recorded map[string]int) {
 	if forks, err := tr.forks.List(tr.cfg.Project); err != nil || len(forks) > 0 {
 		tr.Errorf("forks were left: %v, %v", forks, err)
 	}
+	if left, _ := filepath.Glob(filepath.Join(tr.cfg.Home, "forks", "t*-[0-9]*")); len(left) > 0 {
+		tr.Errorf("the folders of empty forks were left: %q", left)
+	}
 }
 
 func TestFailedCommitStopsIntake(t *testing.T) {

@@ -42,6 +42,16 @@ func (c *conversation) forkOf(ctx context.Context, t *task) (fork Fork, err erro
 	return fork, nil
 }
 
+// forgetFork removes the empty fork that a crash just after a task's end has left.
+func (c *conversation) forgetFork(t *task) {
+	if t.ended.Kept > 0 || t.Fork == config.ReadOnly {
+		return
+	}
+	if fork, err := c.equipment.Forks.Kept(c.log.Project, t.Task); err == nil {
+		fork.Forget()
+	}
+}
+
 func (c *conversation) leadFork() string { return fmt.Sprintf("t%d-lead", c.log.ID) }
 
 // OwnsFork reports whether a fork comes from one of this group's conversations. Forks are kept by project, and

@@ -49,7 +49,8 @@ type Fork interface {
 	// Dissolve ends the fork. Unmerged changes are kept under the status given, and their paths returned. After a
 	// crash, the fork may be opened, merged and dissolved again, with the same outcome.
 	Dissolve(status string) ([]string, error)
-	// Forget removes what is left of a dissolved fork that kept nothing. It is called once the task's end is on disk.
+	// Forget removes what is left of a dissolved fork that kept nothing. It is called once the task's end is on disk,
+	// and after a crash on what [Forks.Kept] returns.
 	Forget()
 	// Close lets go of a fork that is not dissolved, for any process to open again. What it has seen is remembered.
 	Close()

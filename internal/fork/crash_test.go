@@ -2,10 +2,13 @@ package fork
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/aetheel/aetheel/actors"
@@ -80,4 +83,53 @@ func TestAKillAtAnyStepLeavesAllOrNothing(t *testing.T) {
 		equal(w, w.project(), before)
 		w.nothingToUndo()
 	}
+}
+
+func TestMergesKeepTheirScratchFilesInTheHome(t *testing.T) {
+	w := newWorld(t, files{"a": lines, ".gitignore": "out\n"})
+	f := w.fork("task", nil)
+	w.edit(f, "a", "one", "task")
+	w.run(f, "touch out")
+	w.user("echo user >> a")
+	t.Setenv("TMPDIR", filepath.Join(w.home, "missing")) // nothing would sweep what a kill left there
+	equal(w, w.land(f).LeftOut, []string{"out"})
+	equal(w, w.project()["a"], edited("one", "task")+"user\n")
+}
+
+// openUntilCheckpoint opens a fork, and starts again from what was on disk at the first checkpoint.
+func (w *world) openUntilCheckpoint(spec actors.ForkSpec) {
+	image := filepath.Dir(w.home) + "/image"
+	w.ok(os.Mkdir(image, 0o700))
+	w.checkpoint = sync.OnceFunc(func() { w.user(fmt.Sprintf("cp -a '%s' '%s/home'; cp -a . '%[2]s/project'", w.home, image)) })
+	w.openSpec(spec)
+	w.restart()
+	for name, dir := range map[string]string{"home": w.home, "project": w.dir} {
+		w.ok(os.RemoveAll(dir))
+		w.ok(os.Rename(filepath.Join(image, name), dir))
+	}
+}
+
+func TestACrashWhileContinuingLeavesNoSecondCopy(t *testing.T) {
+	w := newWorld(t, files{})
+	first := w.fork("first", nil)
+	w.write(first, "a", "a")
+	w.dissolve(first, "failed")
+	spec := w.spec("second", nil, config.CopyOnWrite)
+	spec.Continues = "first"
+	w.openUntilCheckpoint(spec)
+	second := w.openSpec(spec)
+	equal(w, w.land(second).Files, []string{"a"})
+	w.dissolve(second, "done")
+	equal(w, len(w.list()), 0)
+}
+
+func TestACrashWhileBranchingLeavesOneBranch(t *testing.T) {
+	w := newWorld(t, files{"a": "a"})
+	w.commitAll()
+	spec := w.spec("task", nil, config.NamedBranch)
+	w.openUntilCheckpoint(spec)
+	f := w.openSpec(spec)
+	w.write(f, "b", "b")
+	equal(w, w.land(f).Branch, "aetheel/task")
+	equal(w, w.user("git for-each-ref --format='%(refname:short)'; git show aetheel/task:b"), "aetheel/task\nmain\nb")
 }

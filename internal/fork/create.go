@@ -24,15 +24,22 @@ func (f *Fork) blank() {
 	f.emptied()
 }
 
-// create makes a new fork. Its record is written last, so a crash on the way leaves nothing that counts.
+// create makes a new fork. A crash before its record is written leaves nothing that counts, so its branch comes after.
 func (f *Fork) create(ctx context.Context, spec actors.ForkSpec) error {
+	if err := f.fill(ctx, spec); err != nil {
+		return err
+	}
+	return f.makeBranch(ctx, "HEAD")
+}
+
+func (f *Fork) fill(ctx context.Context, spec actors.ForkSpec) error {
 	_ = f.locked(func() error { f.blank(); return nil })
 	var err error
 	switch spec.Strategy {
 	case config.FullCopy:
 		err = f.snapshot(ctx)
 	case config.NamedBranch:
-		err = f.branch(ctx, "HEAD")
+		err = f.nameBranch(ctx)
 	}
 	if f.begin(); err != nil {
 		return err
@@ -80,16 +87,29 @@ func (f *Fork) repo(ctx context.Context) (*repo.Repo, error) {
 	return nil, fmt.Errorf("named_branch needs git, and %s to be in a git repository: use copy_on_write", f.project.dir)
 }
 
-func (f *Fork) branch(ctx context.Context, start string) error {
+func (f *Fork) nameBranch(ctx context.Context) error {
 	r, err := f.repo(ctx)
 	if err != nil {
 		return err
 	}
-	name, err := r.NewBranch(ctx, "aetheel/"+f.id, start)
+	name, err := r.FreeName(ctx, "aetheel/"+f.id)
 	if err == nil {
 		f.record.Branch = name
 	}
 	return err
+}
+
+// makeBranch makes the branch that the record names, if any. Should a crash come first, freeBranch does.
+func (f *Fork) makeBranch(ctx context.Context, start string) error {
+	if f.record.Branch == "" {
+		return nil
+	}
+	r, err := f.repo(ctx)
+	if err != nil {
+		return err
+	}
+	f.store.checkpoint()
+	return r.NewBranch(ctx, f.record.Branch, start)
 }
 
 // commit puts a named branch's changes on its branch. They are laid three-way on the committed files, so that the
@@ -112,7 +132,7 @@ func (f *Fork) commit(ctx context.Context, changes []change) error {
 		}
 		files[c.name], folders[c.name] = c, false
 	}
-	ignored, err := repo.Ignored(ctx, r, f.view(), folders)
+	ignored, err := repo.Ignored(ctx, f.store.inScratch, r, f.view(), folders)
 	if err != nil {
 		return err
 	}
@@ -128,7 +148,7 @@ func (f *Fork) commit(ctx context.Context, changes []change) error {
 	message := fmt.Sprintf("Task %s, by %s\n", f.id, f.record.Agent)
 	return r.Commit(ctx, f.record.Branch, message, names, func(name string, committed layer.Version) (layer.Version, error) {
 		c := files[name]
-		v, conflict, err := merge.Combine(ctx, c.base, c.ours, committed)
+		v, conflict, err := merge.Combine(ctx, f.store.inScratch, c.base, c.ours, committed)
 		if conflict != "" {
 			return c.ours, err
 		}
@@ -147,7 +167,7 @@ func (f *Fork) freeBranch(ctx context.Context, r *repo.Repo) error {
 	} else if tip == "" {
 		start = "HEAD"
 	}
-	return inOrder(func() error { return f.branch(ctx, start) }, f.save)
+	return inOrder(func() error { return f.nameBranch(ctx) }, f.save, func() error { return f.makeBranch(ctx, start) })
 }
 
 // takeOver lays a kept fork's changes on this fork's files. The old fork is removed, unless it holds a version that
@@ -164,7 +184,7 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 	if err != nil {
 		return err
 	}
-	plan, ours := merge.NewPlan(f.view()), map[string]layer.Version{}
+	plan, ours := merge.NewPlan(f.view(), f.store.inScratch), map[string]layer.Version{}
 	for _, c := range changes {
 		ours[c.name] = c.ours
 		marked, err := c.marked()
@@ -209,10 +229,23 @@ func (f *Fork) takeOver(ctx context.Context, old *Fork) error {
 		delete(stranded, step.Name)
 		delete(ours, step.Name)
 	}
-	if err := inOrder(f.flush, f.save); err != nil || len(stranded) > 0 || len(ours) > 0 && f.mayOnlyShow(old) {
-		return err
+	if len(stranded) == 0 && (len(ours) == 0 || !f.mayOnlyShow(old)) {
+		f.record.Replaces = old.id
 	}
-	return f.store.discard(old.path())
+	return inOrder(f.flush, f.save, f.dropReplaced)
+}
+
+func (f *Fork) dropReplaced() error {
+	if f.record.Replaces == "" {
+		return nil
+	}
+	f.store.checkpoint()
+	old := Fork{store: f.store, id: f.record.Replaces}
+	err := f.store.discard(old.path())
+	if err == nil {
+		f.record.Replaces = ""
+	}
+	return err
 }
 
 // mayOnlyShow reports whether an ancestor could show old's changes without holding them, in a snapshot or under a

@@ -31,7 +31,7 @@ func (f *Fork) byproducts(ctx context.Context, entries map[string]layer.Entry) (
 			asked[parent] = true
 		}
 	}
-	ignored, err := repo.Ignored(ctx, repo.Find(ctx, f.project.dir), f.view(), asked)
+	ignored, err := repo.Ignored(ctx, f.store.inScratch, repo.Find(ctx, f.project.dir), f.view(), asked)
 	if err != nil || len(ignored) == 0 {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func (f *Fork) Dissolve(status string) (kept []string, err error) {
 // Forget implements [actors.Fork].
 func (f *Fork) Forget() {
 	f.family.RLock()
-	dissolved := !f.readOnly && f.record.Status != Live
+	dissolved := f.records != nil && f.record.Status != Live
 	f.family.RUnlock()
 	if !dissolved {
 		return

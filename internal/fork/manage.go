@@ -117,7 +117,7 @@ func (p *project) undo(ctx context.Context) (actors.Merge, error) {
 	if err != nil {
 		return actors.Merge{}, err
 	}
-	plan := merge.NewPlan(layer.Stack{p.dir})
+	plan := merge.NewPlan(layer.Stack{p.dir}, p.store.inScratch)
 	for _, name := range slices.Backward(merges) {
 		steps, err := merge.Archived(filepath.Join(request, name))
 		for _, step := range steps {

@@ -116,7 +116,7 @@ func (f *Fork) holdDestination(ctx context.Context, do func() error) error {
 
 // plan lays changes on the fork's destination.
 func (f *Fork) plan(ctx context.Context, changes []change) (*merge.Plan, []merge.Step, error) {
-	plan := merge.NewPlan(f.destination())
+	plan := merge.NewPlan(f.destination(), f.store.inScratch)
 	for _, c := range changes {
 		reason, err := f.objection(c)
 		if reason != "" {

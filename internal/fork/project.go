@@ -71,7 +71,7 @@ func (p *project) target() merge.Target {
 func (f *Fork) target() merge.Target { return f.store.target(f.view(), f.path("merging")) }
 
 func (s *Store) target(stack layer.Stack, plan string) merge.Target {
-	return merge.Target{Stack: stack, Plan: plan, Discard: s.discard, Checkpoint: s.checkpoint}
+	return merge.Target{Stack: stack, Plan: plan, Discard: s.discard, Scratch: s.inScratch, Checkpoint: s.checkpoint}
 }
 
 // exclusively runs do while no other merge, in any process, changes the project.
@@ -164,4 +164,16 @@ func (s *Store) scratch(ctx context.Context) (dir string, release func(), err er
 	}
 	lock, err := share(ctx, dir)
 	return dir, func() { _ = lock.Close() }, err
+}
+
+// inScratch is a [repo.Scratch].
+func (s *Store) inScratch(ctx context.Context, use func(dir string) error) error {
+	scratch, release, err := s.scratch(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	defer os.RemoveAll(scratch)
+	dir := filepath.Join(scratch, "files") // apart from the lock
+	return inOrder(func() error { return os.Mkdir(dir, 0o700) }, func() error { return use(dir) })
 }

@@ -24,6 +24,8 @@ type record struct {
 	Unresolved []string `json:"unresolved,omitempty"`
 	// Unsettled says that the layer may hold changes that have no base yet, so it must not be merged as it is.
 	Unsettled bool `json:"unsettled,omitempty"`
+	// Replaces names a fork whose changes this one has all taken over, and which a crash may have left.
+	Replaces string `json:"replaces,omitempty"`
 	// Landed are the files of the last merge into a parent, to report again if a crash swallowed the result.
 	Landed []string `json:"landed,omitempty"`
 }
@@ -37,7 +39,7 @@ func (f *Fork) start(ctx context.Context, spec actors.ForkSpec) error {
 		if err := f.own(); err != nil {
 			return err
 		}
-		err := f.locked(func() error { return f.resume(ctx) })
+		err := f.locked(func() error { return inOrder(func() error { return f.resume(ctx) }, f.dropReplaced) })
 		if err == nil {
 			f.compact()
 		}

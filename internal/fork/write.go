@@ -66,7 +66,7 @@ func (f *Fork) replaceFile(ctx context.Context, name string, ours, now layer.Ver
 	if !ok && !ours.Same(now) {
 		return errUnseen
 	}
-	result, err := lay(ctx, known, ours, now)
+	result, err := f.lay(ctx, known, ours, now)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (f *Fork) editFile(ctx context.Context, name string, original, ours, now la
 	if err != nil {
 		return err
 	}
-	result, err := lay(ctx, original, ours, now)
+	result, err := f.lay(ctx, original, ours, now)
 	if err != nil {
 		return err
 	}
@@ -100,11 +100,11 @@ func (f *Fork) editFile(ctx context.Context, name string, original, ours, now la
 }
 
 // lay carries the change from known to ours over to now. It refuses one that clashes, or of which nothing would be left.
-func lay(ctx context.Context, known, ours, now layer.Version) (layer.Version, error) {
+func (f *Fork) lay(ctx context.Context, known, ours, now layer.Version) (layer.Version, error) {
 	if ours.Same(now) {
 		return ours, nil
 	}
-	result, conflict, err := merge.Combine(ctx, known, ours, now)
+	result, conflict, err := merge.Combine(ctx, f.store.inScratch, known, ours, now)
 	if errors.Is(err, layer.ErrChanged) || err == nil && (conflict != "" || result.Same(now)) {
 		err = errUnseen
 	}

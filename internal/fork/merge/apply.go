@@ -11,6 +11,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/internal/fork/book"
 	"github.com/aetheel/aetheel/internal/fork/layer"
+	"github.com/aetheel/aetheel/internal/fork/repo"
 )
 
 // A Target is a stack that merges change. Its user keeps other merges out.
@@ -20,6 +21,7 @@ type Target struct {
 	Plan string
 	// Discard gets rid of a folder in one step, and does nothing if it is missing.
 	Discard func(dir string) error
+	Scratch repo.Scratch
 	// Checkpoint is called wherever a crash would leave something new on disk.
 	Checkpoint func()
 }
@@ -207,7 +209,7 @@ func (t Target) rollBack(ctx context.Context, done int) error {
 }
 
 func (t Target) takeBack(ctx context.Context, edit *layer.Edit, step Step) error {
-	plan := NewPlan(t.Stack)
+	plan := NewPlan(t.Stack, t.Scratch)
 	if err := plan.Add(ctx, step.Name, step.New, step.Old); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 // Combine lays the change from base to ours on theirs. On a conflict it gives the reason, and returns the text with
 // conflict markers, or theirs if there is no text to mark.
-func Combine(ctx context.Context, base, ours, theirs layer.Version) (result layer.Version, conflict string, err error) {
+func Combine(ctx context.Context, scratch repo.Scratch, base, ours, theirs layer.Version) (result layer.Version, conflict string, err error) {
 	switch {
 	case ours.Same(theirs) || ours.Same(base):
 		return theirs, "", nil
@@ -43,7 +43,7 @@ func Combine(ctx context.Context, base, ours, theirs layer.Version) (result laye
 			return theirs, "", err
 		}
 	}
-	text, clean, err := repo.MergeText(ctx, texts[0], texts[1], texts[2])
+	text, clean, err := repo.MergeText(ctx, scratch, texts[0], texts[1], texts[2])
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return theirs, "changed on both sides, and git, which merges text, is not installed", nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/internal/fork/layer"
+	"github.com/aetheel/aetheel/internal/fork/repo"
 )
 
 // A Step replaces one version of a name with another.
@@ -21,11 +22,14 @@ type Step struct {
 type Plan struct {
 	Conflicts []actors.Conflict
 	stack     layer.Stack
+	scratch   repo.Scratch
 	steps     map[string]Step
 }
 
 // NewPlan begins a plan for a stack.
-func NewPlan(stack layer.Stack) *Plan { return &Plan{stack: stack, steps: map[string]Step{}} }
+func NewPlan(stack layer.Stack, scratch repo.Scratch) *Plan {
+	return &Plan{stack: stack, scratch: scratch, steps: map[string]Step{}}
+}
 
 // Raced is the reason for a conflict that another attempt may not meet.
 const Raced = "it changed during the merge"
@@ -48,7 +52,7 @@ func (p *Plan) Add(ctx context.Context, name string, base, ours layer.Version) e
 	step, err := p.step(name)
 	var conflict string
 	if err == nil {
-		step.New, conflict, err = Combine(ctx, base, ours, step.New)
+		step.New, conflict, err = Combine(ctx, p.scratch, base, ours, step.New)
 	}
 	if errors.Is(err, layer.ErrChanged) {
 		p.Refuse(name, Raced)

@@ -21,21 +21,22 @@ func (r *Repo) Tip(ctx context.Context, revision string) (string, error) {
 	return string(bytes.TrimSpace(out)), err
 }
 
-// NewBranch makes a branch at start and returns its name: name itself, or name with a number if that is taken.
-// In a repository with no commits, the branch appears with its first commit.
-func (r *Repo) NewBranch(ctx context.Context, name, start string) (string, error) {
-	at, err := r.Tip(ctx, start)
-	for free, n := name, 2; err == nil; free, n = name+"-"+strconv.Itoa(n), n+1 {
-		var taken string
-		if taken, err = r.Tip(ctx, "refs/heads/"+free); err != nil || taken != "" {
-			continue
+// FreeName returns a name that no branch has: name itself, or name with a number.
+func (r *Repo) FreeName(ctx context.Context, name string) (string, error) {
+	for free, n := name, 2; ; free, n = name+"-"+strconv.Itoa(n), n+1 {
+		if taken, err := r.Tip(ctx, "refs/heads/"+free); err != nil || taken == "" {
+			return free, err
 		}
-		if at != "" {
-			_, err = r.git(ctx, nil, "update-ref", "refs/heads/"+free, at, "")
-		}
-		return free, err
 	}
-	return "", err
+}
+
+// NewBranch makes a branch at start. In a repository with no commits, the branch appears with its first commit.
+func (r *Repo) NewBranch(ctx context.Context, name, start string) error {
+	at, err := r.Tip(ctx, start)
+	if at != "" {
+		_, err = r.git(ctx, nil, "update-ref", "refs/heads/"+name, at, "")
+	}
+	return err
 }
 
 // Movable reports whether a branch exists and no working tree has it checked out.

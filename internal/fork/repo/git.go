@@ -60,20 +60,21 @@ func splitZ(out []byte) []string {
 
 const oursLabel, theirsLabel = "this task's version", "the parent's version"
 
+// Scratch runs use with an empty folder, which is removed afterwards, and after a crash too.
+type Scratch func(ctx context.Context, use func(dir string) error) error
+
 // MergeText merges line by line. Unless the result is clean, it has conflict markers.
-func MergeText(ctx context.Context, base, ours, theirs []byte) (text []byte, clean bool, err error) {
-	dir, err := os.MkdirTemp("", "aetheel-merge-")
-	if err != nil {
-		return nil, false, err
-	}
-	defer os.RemoveAll(dir)
-	for name, content := range map[string][]byte{"base": base, "ours": ours, "theirs": theirs} {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return nil, false, err
+func MergeText(ctx context.Context, scratch Scratch, base, ours, theirs []byte) (text []byte, clean bool, err error) {
+	err = scratch(ctx, func(dir string) (err error) {
+		for name, content := range map[string][]byte{"base": base, "ours": ours, "theirs": theirs} {
+			if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+				return err
+			}
 		}
-	}
-	text, err = git(ctx, dir, filepath.Join(dir, "none"), nil,
-		"merge-file", "-p", "-L", oursLabel, "-L", "base", "-L", theirsLabel, "ours", "base", "theirs")
+		text, err = git(ctx, dir, filepath.Join(dir, "none"), nil,
+			"merge-file", "-p", "-L", oursLabel, "-L", "base", "-L", theirsLabel, "ours", "base", "theirs")
+		return err
+	})
 	if conflicts := exitCode(err); conflicts > 0 && conflicts < 128 {
 		return text, false, nil
 	}

@@ -16,12 +16,17 @@ const anything = "/aetheel-any-file"
 
 // Ignored returns those of names that are untracked and ignored, going by the .gitignore files in view. The names map
 // to whether they are folders. r is nil for a project with no repository. Without git, nothing is ignored.
-func Ignored(ctx context.Context, r *Repo, view layer.Stack, names map[string]bool) (map[string]bool, error) {
-	tree, err := os.MkdirTemp("", "aetheel-ignore-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(tree)
+func Ignored(ctx context.Context, scratch Scratch, r *Repo, view layer.Stack, names map[string]bool) (ignored map[string]bool, err error) {
+	err = scratch(ctx, func(tree string) error {
+		ignored, err = ignoredIn(ctx, tree, r, view, names)
+		return err
+	})
+	return ignored, err
+}
+
+// ignoredIn copies the rules into tree, and asks git there.
+func ignoredIn(ctx context.Context, tree string, r *Repo, view layer.Stack, names map[string]bool) (map[string]bool, error) {
+	var err error
 	if r == nil {
 		if r, err = blank(tree); err != nil {
 			return nil, err
