@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aetheel/aetheel/actors"
@@ -19,30 +20,42 @@ const (
 	inspectEvery = 2 * time.Second
 )
 
-// watch sends a conversation's events, and what no event holds: the draft, and each task's present state.
-func (s *socket) watch(ctx context.Context, conversation string, after int64) (stop func()) {
+// A watch sends a conversation's events, and what no event holds: the draft, and each task's present state.
+type watch struct {
+	*socket
+	wish
+	// news tells of an event later than inspected, the last that a snapshot from the journal had.
+	news      chan struct{}
+	inspected atomic.Int64
+}
+
+func (s *socket) watch(ctx context.Context, wanted wish) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	news := make(chan struct{}, 1)
+	w := &watch{socket: s, wish: wanted, news: make(chan struct{}, 1)}
 	var both sync.WaitGroup
-	both.Go(func() { s.mirror(ctx, conversation, news) })
-	both.Go(func() {
-		for e, err := range s.server.Events(ctx, conversation, after) {
-			if ctx.Err() != nil {
-				return
-			}
-			if err != nil {
-				s.log.Warn("event stream ended", "error", err)
-				s.end() // the client connects again
-				return
-			}
-			s.write(frame{Type: "event", Conversation: conversation, Event: &e, HTML: render(spoken(e))})
+	both.Go(func() { w.mirror(ctx) })
+	both.Go(func() { w.relay(ctx) })
+	return func() { cancel(); both.Wait() }
+}
+
+func (w *watch) relay(ctx context.Context) {
+	for e, err := range w.server.Events(ctx, w.Conversation, int64(w.After)) {
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			w.log.Warn("event stream ended", "error", err)
+			w.end() // the client connects again
+			return
+		}
+		w.answer(w.wish, frame{Type: "event", Event: &e, HTML: render(spoken(e))})
+		if e.Seq > w.inspected.Load() {
 			select {
-			case news <- struct{}{}:
+			case w.news <- struct{}{}:
 			default:
 			}
 		}
-	})
-	return func() { cancel(); both.Wait() }
+	}
 }
 
 // spoken is the Markdown that an event has for the user.
@@ -60,40 +73,44 @@ func spoken(e actors.Event) string {
 	return ""
 }
 
-// mirror sends snapshots and drafts as they change. It does nothing while the conversation is idle.
-func (s *socket) mirror(ctx context.Context, conversation string, news <-chan struct{}) {
+// mirror sends snapshots and drafts as they change. The first snapshot is whole. It does nothing while the
+// conversation is idle.
+func (w *watch) mirror(ctx context.Context) {
 	var sent actors.Snapshot
 	var draft string
 	for first := true; first || pause(ctx, peekEvery); first = false {
 		var now actors.Snapshot
 		var live bool
 		if !first {
-			now, live = s.server.Peek(ctx, conversation)
+			now, live = w.server.Peek(ctx, w.Conversation)
 		}
-		var err error
 		if !live {
-			now, err = s.rt.Inspect(ctx, conversation)
+			now, _ = w.rt.Inspect(ctx, w.Conversation) // one that does not exist yet will have news
+			w.inspected.Store(now.Conversation.Head)
 		}
 		if now.Draft != draft {
 			draft = now.Draft
-			s.write(frame{Type: "draft", Conversation: conversation, HTML: render(draft)})
+			w.answer(w.wish, frame{Type: "draft", HTML: render(draft)})
 		}
-		if now = outline(now); err == nil && now.Conversation.Name == conversation && !reflect.DeepEqual(now, sent) {
+		if now = outline(now); now.Conversation.Name == w.Conversation && !reflect.DeepEqual(now, sent) {
 			sent = now
-			s.write(frame{Type: "snapshot", Conversation: conversation, Snapshot: &now, Partial: live})
+			w.answer(w.wish, frame{Type: "snapshot", Snapshot: &now, Partial: live})
 		}
-		if live || first {
-			continue
+		if state := now.Conversation.State; !live && (!first || state != actors.Running) {
+			w.rest(ctx, state)
 		}
-		var again <-chan time.Time
-		if now.Conversation.State == actors.Running {
-			again = time.After(inspectEvery)
-		}
-		select {
-		case <-news:
-		case <-again:
-		case <-ctx.Done():
-		}
+	}
+}
+
+func (w *watch) rest(ctx context.Context, state string) {
+	var again <-chan time.Time
+	if state == actors.Running || state == actors.Stopped { // either can change with no event
+		again = time.After(inspectEvery)
+	}
+	select {
+	case <-w.news:
+	case <-again:
+	case <-ctx.Done():
 	}
 }
 

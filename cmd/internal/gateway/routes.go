@@ -9,9 +9,8 @@ import (
 // A handler writes a response, or returns the error to answer with.
 type handler func(http.ResponseWriter, *http.Request) error
 
-func (g *Gateway) routes() http.Handler {
-	mux := http.NewServeMux()
-	for pattern, h := range map[string]handler{
+func (g *Gateway) table() map[string]handler {
+	return map[string]handler{
 		"GET /healthz":                          g.public(probe, g.health),
 		"GET /{$}":                              g.public(visitor, page),
 		"GET /static/{file}":                    g.public(visitor, page),
@@ -30,7 +29,12 @@ func (g *Gateway) routes() http.Handler {
 		"POST /api/conversations/{id}/messages": g.private(posted(g, http.StatusAccepted, g.postMessage)),
 		"GET /api/conversations/{id}/events":    g.private(g.streamEvents, "after"),
 		"/":                                     g.private(noRoute),
-	} {
+	}
+}
+
+func (g *Gateway) routes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, h := range g.table() {
 		mux.Handle(pattern, g.metrics.count(pattern, g.serve(h)))
 	}
 	return http.MaxBytesHandler(mux, maxBody)

@@ -22,7 +22,9 @@ type wish struct {
 
 // A frame is the server's message: an "event", a "snapshot", a "draft", or "accepted" or "error" for a wish.
 type frame struct {
-	Type         string        `json:"type"`
+	Type string `json:"type"`
+	// ID and Conversation are those of the wish that it answers.
+	ID           string        `json:"id,omitempty"`
 	Conversation string        `json:"conversation,omitempty"`
 	Event        *actors.Event `json:"event,omitempty"`
 	// HTML is what an event or a draft says, rendered.
@@ -30,7 +32,6 @@ type frame struct {
 	Snapshot *actors.Snapshot `json:"snapshot,omitempty"`
 	// Partial marks a snapshot that has only the tasks of open requests.
 	Partial bool     `json:"partial,omitempty"`
-	ID      string   `json:"id,omitempty"`
 	Receipt *receipt `json:"receipt,omitempty"`
 	Status  int      `json:"status,omitempty"`
 	Error   string   `json:"error,omitempty"`
@@ -85,7 +86,7 @@ func (s *socket) listen(ctx context.Context, decode func([]byte) (wish, error)) 
 		}
 		if err != nil {
 			why := s.explain(s.request, err)
-			s.write(frame{Type: "error", Conversation: w.Conversation, ID: w.ID, Status: why.status, Error: why.Message})
+			s.answer(w, frame{Type: "error", Status: why.status, Error: why.Message})
 		}
 	}
 }
@@ -97,19 +98,20 @@ func (s *socket) grant(ctx context.Context, w wish) error {
 	case w.Type == "send" && w.After == 0:
 		accepted, err := s.send(ctx, s.rt, actors.Prompt{Conversation: w.Conversation, ID: w.ID, Text: w.Text, Origin: origin})
 		if err == nil {
-			s.write(frame{Type: "accepted", Conversation: w.Conversation, ID: w.ID, Receipt: &accepted})
+			s.answer(w, frame{Type: "accepted", Receipt: &accepted})
 		}
 		return err
 	case w.Type == "watch" && w.Text == "":
 		s.unwatch()
-		s.unwatch = s.watch(ctx, w.Conversation, int64(w.After))
+		s.unwatch = s.watch(ctx, w)
 		return nil
 	}
 	return refuse(http.StatusBadRequest, `the type must be "send", with a text, or "watch"`)
 }
 
-// write drops a client that does not take the frame in time.
-func (s *socket) write(f frame) {
+// answer drops a client that does not take the frame in time.
+func (s *socket) answer(w wish, f frame) {
+	f.ID, f.Conversation = w.ID, w.Conversation
 	ctx, cancel := context.WithTimeout(s.streams, s.stall)
 	defer cancel()
 	if wsjson.Write(ctx, s.conn, f) != nil {

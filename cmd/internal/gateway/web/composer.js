@@ -12,6 +12,7 @@ const list = $("suggestions");
 const unsent = new Map();
 // Each is {text, args, summary}, and its text begins with / or @.
 let known = [];
+let learning;
 let offered = [];
 let chosen = 0;
 // A message keeps its id until it is accepted, so that sending it again cannot run it twice.
@@ -45,6 +46,7 @@ function changed() {
 
 // obey reports whether the line was a command. The server knows which of them need no slash.
 async function obey(line) {
+  await learning;
   const first = line.split(/\s/, 1)[0].toLowerCase();
   if (!line.startsWith("/") && !known.some((k) => k.text.split(" ")[0] === `/${first}`)) return false;
   try {
@@ -69,7 +71,7 @@ async function send() {
     tell("changed");
   }
   unsent.delete(name);
-  if (state.name === name) fill(input.value.replace(typed, "")); // what was typed meanwhile stays
+  if (state.name === name) fill(input.value.replace(typed, "").trimStart()); // what was typed meanwhile stays
 }
 
 function press(event) {
@@ -91,6 +93,7 @@ async function learn() {
     ...commands.map((c) => ({ text: `/${c.name}`, args: c.args, summary: c.summary })),
     ...agents.map((a) => ({ text: `@${a.name}`, summary: a.description })),
   ];
+  if (document.activeElement === input) suggest(input.value);
 }
 
 export function startComposer() {
@@ -101,6 +104,6 @@ export function startComposer() {
   list.onmousedown = (event) => event.preventDefault(); // the focus stays in the box
   on("opened", () => {
     fill(unsent.get(state.name) ?? "");
-    action(learn)();
+    learning = action(learn)();
   });
 }

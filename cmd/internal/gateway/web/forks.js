@@ -28,7 +28,7 @@ export function showFork(id) {
 const row = (fork) => h("button.row", { onclick: () => showFork(fork.id), "data-fork": fork.id },
   icon("file"),
   h("span.lines", null, h("strong", null, fork.files.slice(0, 5).join(", ")), h("span.muted", null, dotted(fork.agent, fork.id, count(fork.files.length, "file")))),
-  pill(fork.status));
+  pill(fork.status === "done" ? "kept" : fork.status));
 
 async function refresh() {
   const name = state.name;

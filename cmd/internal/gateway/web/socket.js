@@ -7,20 +7,23 @@ import { absorb, end, on, state, tell } from "./state.js";
 let socket;
 let cursor = 0;
 let delay = 0;
+// Frames carry their watch's id, since those of an earlier one may still be on their way.
+let watching = 0;
 
 function watch() {
-  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "watch", conversation: state.name, after: cursor }));
+  const wish = { type: "watch", id: String(++watching), conversation: state.name, after: cursor };
+  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(wish));
 }
 
 function receive(frame) {
-  if (frame.conversation !== state.name) return;
+  if (frame.id !== String(watching)) return;
   if (frame.type === "snapshot") absorb(frame.snapshot, frame.partial);
   if (frame.type === "draft") tell("draft", frame.html);
   if (frame.type === "error") {
     toast(frame.error, true);
     if (frame.status === 429) setTimeout(watch, 3000);
   }
-  if (frame.type === "event" && frame.event.seq > cursor) {
+  if (frame.type === "event") {
     cursor = frame.event.seq;
     if (frame.event.type === "task_ended") end(frame.event);
     tell("event", { ...frame.event, html: frame.html });
