@@ -30,6 +30,11 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve runs until ctx ends, and then drains.
 func (a *app) serve(ctx context.Context, s *command.Session) error {
+	web, err := gateway.Open(ctx, s.Runtime)
+	if err != nil {
+		return err
+	}
+	defer web.Close()
 	chats, err := channel.Open(ctx, s.Runtime, a.screen.note, telegram.Kind, discord.Kind)
 	if err != nil {
 		return err
@@ -44,11 +49,6 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 		a.screen.note("joined the cluster as " + s.Runtime.Node())
 		begin = node.Serve
 	}
-	web, err := gateway.Open(ctx, s.Runtime)
-	if err != nil {
-		return err
-	}
-	defer web.Close()
 	server := begin(ctx, web.Drain)
 	web.Start(server)
 	schedule.Serve(server, s.Runtime)
@@ -61,6 +61,7 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 	if server.Drain(draining) != nil {
 		a.screen.note("some calls were still in flight; they are made again, or reported as cut off, at the next start")
 	}
+	web.Close() // while the node can still pass messages on
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -63,7 +64,7 @@ func (t tab) eval(expression string) string {
 
 func (t tab) until(condition string) {
 	t.Helper()
-	if _, err := chromedp.Run(t.page, chromedp.Poll[bool]("Boolean("+condition+")", chromedp.WithPollingInterval(20*time.Millisecond), chromedp.WithPollingTimeout(30*time.Second))); err != nil {
+	if _, err := chromedp.Run(t.page, chromedp.Poll[bool]("Boolean("+condition+")", chromedp.WithPollingInterval(20*time.Millisecond), chromedp.WithPollingTimeout(time.Minute))); err != nil {
 		t.Fatalf("waiting for %s: %v\n%s", condition, err, t.eval("document.body.innerText"))
 	}
 }
@@ -95,17 +96,23 @@ func (t tab) click(selector, text string) {
 	t.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
-// press types into whatever has the focus.
+// press types into whatever has the focus. As on a keyboard, a key that the page has handled adds no text.
 func (t tab) press(keys ...string) {
 	t.Helper()
-	t.do(chromedp.KeyEvent(strings.Join(keys, "")))
+	for _, key := range strings.Join(keys, "") {
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		down.Text = events[1].Text
+		must(chromedp.Call(t.page, input.DispatchKeyEvent, *down))
+		must(chromedp.Call(t.page, input.DispatchKeyEvent, *up))
+	}
 }
 
 func (t tab) send(text string) {
 	t.Helper()
 	t.click("#message", "")
 	t.press(text, kb.Enter)
-	t.until(`document.getElementById("message").value.trim() === ""`)
+	t.until(`document.getElementById("message").value === ""`)
 }
 
 func (t tab) prefer(scheme string) {

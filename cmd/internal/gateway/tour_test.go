@@ -130,6 +130,7 @@ func TestTour(t *testing.T) {
 
 	b.click("a", "Usage")
 	b.sees(".bar", "programmer")
+	b.loses("#panel", "")
 	equal(t, b.eval(`document.querySelectorAll(".columns > div").length`), "30")
 	equal(t, b.eval(`document.getElementById("to-cluster").hidden`), "true")
 	b.view("usage")

@@ -2,7 +2,7 @@
 
 import { command } from "./api.js";
 import { h } from "./dom.js";
-import { ago, count, dotted, pill } from "./format.js";
+import { count, dotted, pill } from "./format.js";
 
 // clusterReport fails outside a cluster.
 export async function clusterReport() {
@@ -10,5 +10,5 @@ export async function clusterReport() {
   return h("div.cards.wide", null, report.map((node) => h("section.card.figure", null,
     h("h2", null, node.node, pill(node.state)),
     h("strong", null, count(node.conversations, "conversation")),
-    h("span.muted", null, dotted(node.address, `seen ${ago(node.seen)}`)))));
+    h("span.muted", null, dotted(node.address, `seen at ${new Date(node.seen).toLocaleTimeString()}`)))));
 }

@@ -11,10 +11,20 @@ const refreshEvery = 1500;
 const fold = (title, text) => h("details", null,
   h("summary", null, h("strong", null, title), h("span.muted", null, plain(text.slice(0, 200)))), h("pre", null, plain(text)));
 
+// readable lays out a call's arguments, which a model may have written as anything.
+function readable(args) {
+  try {
+    const entries = Object.entries({ ...JSON.parse(args) }).map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+    return args.trimStart().startsWith("{") ? entries.sort((a, b) => a.length - b.length).join("\n") : args;
+  } catch {
+    return args;
+  }
+}
+
 function step({ role, text, html, calls = [], images }) {
   if (role === "tool") return fold("Result", text);
   if (role === "user") return h("p.told", null, plain(text), images && ` [${count(images, "image")}]`);
-  return [html && rendered(html), calls.map((call) => fold(call.name, call.args))];
+  return [html && rendered(html), calls.map((call) => fold(call.name, readable(call.args)))];
 }
 
 function facts(task) {

@@ -21,8 +21,14 @@ function everyDay(rows) {
   });
 }
 
+// roundUp gives the scale a top that halves well.
+function roundUp(n) {
+  const unit = 10 ** Math.floor(Math.log10(n || 1));
+  return unit * [1, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= n);
+}
+
 function columns(rows, { size, word }) {
-  const peak = Math.max(...rows.map(size));
+  const peak = roundUp(Math.max(...rows.map(size)));
   return h("div.chart", null,
     h("div.scale.muted", null, [peak, peak / 2, 0].map((n) => h("span", null, word(n)))),
     h("div.columns", null, rows.map((row) => h("div", { "--share": size(row) / peak || 0, role: "img", "aria-label": describe(row), title: describe(row) }))),
