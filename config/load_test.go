@@ -206,3 +206,24 @@ func TestResolveModel(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestContainerBindsProjectsAndGroups(t *testing.T) {
+	const home = "sandbox.kind = \"container\"\nsandbox.image = \"base\"\n" +
+		"[subagents.types.coding.sandbox]\nkind = \"container\"\nimage = \"tools\"\nnetwork = true\nmemory_mb = 0\n" +
+		"[groups.family.sandbox]\nkind = \"bubblewrap\"\nmemory_mb = 256\n"
+	c := load(t, source(t, home, "sandbox.kind = \"bubblewrap\"\nsubagents.types.testing.sandbox.kind = \"auto\""))
+	if len(c.Withheld) != 2 || c.SandboxFor(c.Subagents.Types["testing"]).Kind != "container" {
+		t.Errorf("withheld %v", c.Withheld)
+	}
+	family, err := c.For("", "family")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := family.SandboxFor(family.Subagents.Types["coding"]); got.Kind != "container" || got.Image != "tools" || got.Network || got.MemoryMB != 256 {
+		t.Errorf("got %+v", got)
+	}
+	c.Sandbox.Image = "--privileged"
+	if err := c.Prepare(); err == nil || !strings.Contains(err.Error(), "sandbox.image") {
+		t.Errorf("got %v", err)
+	}
+}

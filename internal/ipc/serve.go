@@ -114,7 +114,7 @@ func (s *server) serve(ctx context.Context, name string, r request, refusal erro
 		defer func() { <-s.seats }()
 		result, err := "", refusal
 		if err == nil {
-			result, err = s.agent.Call(ctx, key, r.tool, r.args)
+			result, err = s.call(ctx, key, r)
 		}
 		s.answer(name, key, result, err)
 	}
@@ -123,6 +123,16 @@ func (s *server) serve(ctx context.Context, name string, r request, refusal erro
 	} else {
 		s.calls.Go(call)
 	}
+}
+
+// call turns a tool's panic into its answer, since no supervisor stands over this goroutine.
+func (s *server) call(ctx context.Context, key string, r request) (result string, err error) {
+	defer func() {
+		if recover() != nil {
+			err = fmt.Errorf("%s crashed, so its outcome is unknown", r.tool)
+		}
+	}()
+	return s.agent.Call(ctx, key, r.tool, r.args)
 }
 
 // take removes a request before it is served, so that it cannot be served twice. Its key is new whatever its name,

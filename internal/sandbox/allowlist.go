@@ -9,13 +9,13 @@ import (
 	"strings"
 )
 
-// keyStores are where programs keep keys and credentials, in a home or in a copy of one.
-const keyStores = `.ssh .gnupg .aws .azure .kube .docker .password-store .netrc .git-credentials .claude .aetheel
-	.config/gcloud .config/gh .config/containers .cargo/credentials.toml .local/share/keyrings Library/Keychains`
+// keyStores hold keys and credentials wherever they are, as in the copy of a home.
+const keyStores = ".ssh .gnupg .aws .azure .kube .password-store .netrc .git-credentials"
 
-// machinePlaces hold the machine's own keys, or let a program out of its container, as a runtime's socket does.
-const machinePlaces = `/proc /sys /dev /run /var/run /etc/ssh /etc/shadow /etc/ssl/private /var/lib/docker /var/lib/containers
-	~/.local/share/containers ~/.colima ~/.lima ~/.orbstack ~/.rd`
+// knownPlaces hold keys too, or let a program out of its container, as a runtime's socket does.
+const knownPlaces = `/proc /sys /dev /run /var/run /etc/ssh /etc/shadow /etc/ssl/private /var/lib/docker /var/lib/containers
+	~/.aetheel ~/.claude ~/.config/gcloud ~/.config/gh ~/.cargo/credentials.toml ~/.local/share/keyrings ~/Library/Keychains
+	~/.docker ~/.config/containers ~/.local/share/containers ~/.colima ~/.lima ~/.orbstack ~/.rd`
 
 // vet says why a container may not have these mounts. It goes by where their links lead.
 func (s *Sandbox) vet(mounts []share, project string) error {
@@ -73,7 +73,7 @@ func (s *Sandbox) forbidden(source, project string) error {
 		}
 	}
 	for name := range strings.FieldsSeq(keyStores) {
-		if strings.Contains(strings.ToLower(source)+"/", "/"+strings.ToLower(name)+"/") || exists(filepath.Join(source, name)) {
+		if strings.Contains(strings.ToLower(source)+"/", "/"+name+"/") || exists(filepath.Join(source, name)) {
 			return fmt.Errorf("it would show %s, a place for keys", name)
 		}
 	}
@@ -88,7 +88,7 @@ func (s *Sandbox) guardedPlaces() []string {
 	for name := range strings.FieldsSeq(keyStores) {
 		places = append(places, filepath.Join(s.userHome(), name))
 	}
-	for place := range strings.FieldsSeq(machinePlaces) {
+	for place := range strings.FieldsSeq(knownPlaces) {
 		places = append(places, strings.Replace(place, "~", s.userHome(), 1))
 	}
 	for name := range strings.FieldsSeq("XDG_RUNTIME_DIR DOCKER_HOST DOCKER_CONFIG CONTAINER_HOST SSH_AUTH_SOCK GNUPGHOME") {

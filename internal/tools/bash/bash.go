@@ -84,7 +84,7 @@ func run(ctx context.Context, box *sandbox.Sandbox, env actors.Env, args argumen
 		return "", fmt.Errorf("%s%w", &out, err)
 	}
 	text := out.String()
-	if strings.Contains(strings.ToLower(text), "cross-device link") && box.Risk(env.Sandbox) == "" {
+	if strings.Contains(strings.ToLower(text), "cross-device link") && box.Risk(env.Sandbox) == "" && env.Sandbox.Kind != "container" {
 		text += renameHint
 	}
 	return fmt.Sprintf("%s[exit status %d]", text, status), nil
