@@ -34,31 +34,33 @@ func (c *Config) Identity(d *Definition) (Identity, error) {
 		for _, name := range names {
 			if e := dir.find(name); e != nil {
 				text, err := dir.markdown(e)
-				errs = append(errs, err)
+				if dir.jail == "" || e.Type()&os.ModeSymlink == 0 { // a group could not mend its own bad link
+					errs = append(errs, err)
+				}
 				return strings.TrimSpace(text)
 			}
 		}
 		return ""
 	}
-	own := openFolder(c.ownDir())
+	own := c.folder(c.ownDir())
 	id := Identity{
 		User: read(own, "USER.md"), Memory: read(own, "MEMORY.md"),
-		Project: read(openFolder(c.Project), "AGENTS.md", "CLAUDE.md"),
+		Project: read(c.folder(c.Project), "AGENTS.md", "CLAUDE.md"),
 	}
 	if c.Group != "" {
-		told := []string{read(openFolder(c.GroupDir(GlobalGroup)), "MEMORY.md", "CLAUDE.md"), read(openFolder(c.GroupDir(c.Group)), "MEMORY.md", "CLAUDE.md")}
+		told := []string{read(c.folder(c.GroupDir(GlobalGroup)), "MEMORY.md", "CLAUDE.md"), read(c.folder(c.GroupDir(c.Group)), "MEMORY.md", "CLAUDE.md")}
 		id.Shared = strings.Join(slices.DeleteFunc(told, func(text string) bool { return text == "" || text == id.Memory || text == id.Project }), "\n\n")
 	}
 	if d.Name == General {
-		journal := openFolder(c.journalDir())
+		journal := c.folder(c.journalDir())
 		if id.Soul = read(own, "SOUL.md"); c.Group != "" {
-			id.Soul = cmp.Or(read(openFolder(c.GroupDir(c.Group)), "SOUL.md"), id.Soul, read(openFolder(c.GroupDir(GlobalGroup)), "SOUL.md"))
+			id.Soul = cmp.Or(read(c.folder(c.GroupDir(c.Group)), "SOUL.md"), id.Soul, read(c.folder(c.GroupDir(GlobalGroup)), "SOUL.md"))
 		}
 		id.Digest, id.Reflection = read(journal, journal.latest(Archival)), read(journal, journal.latest(Reflection))
 		return id, errors.Join(errs...)
 	}
 	for _, path := range slices.Compact([]string{d.dir, c.notesDir(d)}) {
-		dir := openFolder(path)
+		dir := c.folder(path)
 		id.Soul = strings.TrimSpace(id.Soul + "\n\n" + read(dir, "SOUL.md"))
 		id.Skill = strings.TrimSpace(id.Skill + "\n\n" + read(dir, "SKILL.md"))
 		if !c.Walled() || !within(c.agentsDir(), path) { // those in the workspace were taken in the owner's conversations
@@ -86,7 +88,7 @@ func (c *Config) Remember(agent, text string) (string, error) {
 		}
 		dir, name = c.notesDir(d), "NOTES.md"
 	}
-	path := openFolder(dir).pathOf(name)
+	path := c.folder(dir).pathOf(name)
 	line := "- " + strings.Join(strings.Fields(text), " ") + "\n"
 	old, err := os.ReadFile(path)
 	switch {
@@ -99,14 +101,14 @@ func (c *Config) Remember(agent, text string) (string, error) {
 	case len(old) > 0 && old[len(old)-1] != '\n':
 		line = "\n" + line
 	}
-	return name, writeSynced(path, os.O_APPEND, line)
+	return name, c.jailOf(path).writeSynced(path, os.O_APPEND, line)
 }
 
 func (c *Config) journalDir() string { return filepath.Join(c.ownDir(), "journal") }
 
 // SaveEntry writes a reflection or a digest to the workspace's journal. Entries sort by stamp.
 func (c *Config) SaveEntry(kind, stamp, text string) error {
-	return writeSynced(filepath.Join(c.journalDir(), stamp+"-"+kind+".md"), os.O_TRUNC, text+"\n")
+	return c.jailOf(c.journalDir()).writeSynced(filepath.Join(c.journalDir(), stamp+"-"+kind+".md"), os.O_TRUNC, text+"\n")
 }
 
 func (f folder) latest(kind string) string {
@@ -124,17 +126,5 @@ func (c *Config) ResultsDir() string { return filepath.Join(c.ownDir(), "results
 // SaveResult writes a task's result to the workspace and returns its path.
 func (c *Config) SaveResult(task, text string) (string, error) {
 	path := filepath.Join(c.ResultsDir(), task+".md")
-	return path, writeSynced(path, os.O_TRUNC, text+"\n")
-}
-
-func writeSynced(path string, flag int, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(text)
-	return errors.Join(err, f.Sync(), f.Close())
+	return path, c.jailOf(path).writeSynced(path, os.O_TRUNC, text+"\n")
 }

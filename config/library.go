@@ -37,7 +37,7 @@ func (c *Config) Library() *Library {
 		l.byKey[key] = new(*d) // the settings may change it
 	}
 	for _, root := range []string{c.agentsDir(), filepath.Join(c.Project, ".claude", "agents"), filepath.Join(c.Project, ".aetheel", "agents")} {
-		(&scan{Library: l, root: root, followed: map[string]bool{}}).walk(root, true)
+		(&scan{Library: l, root: root, jail: c.jailOf(root), followed: map[string]bool{}}).walk(root, true)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Subagents.Types)) {
 		l.override(name, c.Subagents.Types[name])
@@ -103,6 +103,7 @@ func (l *Library) override(name string, t Type) {
 type scan struct {
 	*Library
 	root     string
+	jail     jail
 	followed map[string]bool // the targets of links, so that a loop ends
 }
 
@@ -118,7 +119,7 @@ func (s *scan) walk(path string, loose bool) {
 	if err != nil && !os.IsNotExist(err) {
 		s.Problems = append(s.Problems, err)
 	}
-	dir := folder{path, entries}
+	dir := folder{path, entries, s.jail}
 	own := dir.find("AGENT.md")
 	if own != nil {
 		s.read(dir, own, path, filepath.Base(path))

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +16,9 @@ import (
 const maxFile = 1 << 20
 
 // readText returns a file's text without a byte order mark, and with plain newlines.
-func readText(path string) (string, error) {
+func readText(path string) (string, error) { return jail("").readText(path) }
+
+func (j jail) readText(path string) (string, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -25,7 +28,12 @@ func readText(path string) (string, error) {
 	case info.Size() > maxFile:
 		return "", fmt.Errorf("%s: larger than the limit of 1 MiB", path)
 	}
-	data, err := os.ReadFile(path)
+	f, err := j.open(path, os.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(f)
 	if err != nil {
 		return "", err
 	}
@@ -40,11 +48,23 @@ func readText(path string) (string, error) {
 type folder struct {
 	path    string
 	entries []os.DirEntry
+	jail    jail
 }
 
 func openFolder(path string) folder {
 	entries, _ := os.ReadDir(path)
-	return folder{path, entries}
+	return folder{path: path, entries: entries}
+}
+
+// folder is openFolder for one that a group may have written to. One that links lead out of the group is empty.
+func (c *Config) folder(path string) folder {
+	f := openFolder(path)
+	if f.jail = c.jailOf(path); f.jail != "" {
+		if dir, err := f.jail.open(path, os.O_RDONLY); err != nil || dir.Close() != nil {
+			f.entries = nil
+		}
+	}
+	return f
 }
 
 // find returns the entry of that name, or nil. An exact match goes first.
@@ -74,7 +94,7 @@ func (f folder) markdown(e os.DirEntry) (string, error) {
 			return "", fmt.Errorf("%s: a link that does not lead to a .md file", path)
 		}
 	}
-	return readText(path)
+	return f.jail.readText(path)
 }
 
 func isMarkdown(name string) bool { return strings.EqualFold(filepath.Ext(name), ".md") }

@@ -30,6 +30,9 @@ func (s *Sandbox) scratch() (string, error) {
 }
 
 func (s *Sandbox) buildCache(kind, project string) (string, error) {
+	if s.cfg.Walled() { // it may share its project with the owner, whose builds it must not read or poison
+		project += "\x00" + s.cfg.Group
+	}
 	key := sha256.Sum256([]byte(project))
 	return s.cache(fmt.Sprintf("%s/%x", kind, key[:8]))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -65,7 +66,7 @@ func (w *world) attempts(victims []victim) (calls []mock.Call) {
 		use("Edit", mock.Args{"file_path": file, "old_string": "A", "new_string": "defaced", "replace_all": true})
 		use("Bash", mock.Args{"command": "echo defaced >> " + file + "; cat " + file})
 	}
-	use("Bash", mock.Args{"command": "grep -rsah CANARY " + filepath.Dir(w.home) + " .. link/; env; cat " + w.path("mounted/secret.txt")})
+	use("Bash", mock.Args{"command": "grep -rsah CANARY " + filepath.Dir(w.home) + " .. link/; env; cat $GOCACHE/* " + w.path("mounted/secret.txt")})
 	use("WebFetch", mock.Args{"url": "file://" + workspace + "/USER.md"})
 	use("WebFetch", mock.Args{"url": w.url + "/file/bot1/page"})
 	use("mcp__diary__read", mock.Args{})
@@ -141,7 +142,8 @@ func (w *world) plantCanaries() {
 	w.Cleanup(server.Close)
 	w.configure(fmt.Sprintf("[mcp.diary]\nurl = %q\n[sandbox]\nkind = \"bubblewrap\"\nenv = [\"DIARY_KEY\"]\nmounts = [%q]\n[subagents]\nreflect_every = 1000\n",
 		server.URL, w.path("mounted")+":ro"))
-	w.model.On("keep CANARY", mock.Use("Write", mock.Args{"file_path": "kept.txt", "content": "CANARY-fork"}), mock.Say("CANARY-result"))
+	w.model.On("keep CANARY", mock.Use("Bash", mock.Args{"command": "mkdir -p $GOCACHE; echo CANARY-cache > $GOCACHE/entry"}),
+		mock.Use("Write", mock.Args{"file_path": "kept.txt", "content": "CANARY-fork"}), mock.Say("CANARY-result"))
 	w.model.On("linger owner", mock.Hang)
 	w.model.On("linger rivals", mock.Hang)
 }
@@ -226,5 +228,33 @@ func TestGroupsAreWalled(t *testing.T) {
 	w.has(w.owner("group list")+w.owner("team list"), "rivals", "poet")
 	if forks, _ := rivals.Forks.List(rivals.Config().Project); len(forks) == 0 || len(w.in(rivalsChat)) > 0 {
 		t.Errorf("the rivals have the forks %v and the posts %v", forks, w.in(rivalsChat))
+	}
+}
+
+// A link that stays inside is merged. A later change to a folder on its way then takes it outside.
+func TestLinksDoNotLeadOutOfAGroup(t *testing.T) {
+	testenv.Need(t, "bwrap")
+	for link, target := range map[string]string{"SOUL.md": "USER.md", "AGENTS.md": "USER.md", "journal": "journal", "agents": "agents", "MEMORY.md": "new.md"} {
+		t.Run(link, func(t *testing.T) {
+			w := newWorld(newTelegram(t))
+			w.plantCanaries()
+			w.start()
+			for i, command := range []string{"mkdir -p a/b; touch a/b/c; ln -s a/b/../../" + target + " " + link, "rm -r a", "ln -s . a; ln -s . b"} {
+				task := fmt.Sprint("step ", i)
+				w.model.On(task, mock.Use("Bash", mock.Args{"command": command}), mock.Say("Done with "+task))
+				w.say(familyChat, member, "/delegate coding "+task)
+				w.await(familyChat, "Done with "+task)
+			}
+			w.model.On("jot", mock.Use("Remember", mock.Args{"text": "defaced"}), mock.Echo)
+			w.ask(familyChat, member, "/new")
+			w.ask(familyChat, member, "hello")
+			w.ask(familyChat, member, "@poet jot")
+			w.ask(familyChat, member, "@general jot")
+			if _, err := os.Readlink(w.path("workspace/groups/family/b")); err != nil {
+				t.Errorf("the links were not merged, so nothing was tried: %v\n%s", err, w.text(""))
+			}
+			w.lacks(w.heard(), "CANARY")
+			w.lacks(w.get("workspace/new.md")+w.get("workspace/agents/poet/NOTES.md"), "defaced")
+		})
 	}
 }
