@@ -54,7 +54,7 @@ exec %[3]s --root %[1]s/storage --runroot %[1]s/run/c --tmpdir %[1]s/run/t --sto
 		libraries, _ := exec.Command("ldd", program).Output() // A static program has none.
 		p.shell(`cp -L --parents --remove-destination "$@" root`, append(regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1), program)...)
 	}
-	p.shell("tar -C root -cf image.tar .")
+	p.shell("tar --owner=0 --group=0 -C root -cf image.tar .")
 	for _, args := range [][]string{{"import", dir + "/image.tar", p.Image}, {"run", "--rm", "--pull=never", "--network=none", p.Image, "true"}} {
 		if out, err := p.command(args...).CombinedOutput(); err != nil {
 			Missing(t, fmt.Sprintf("podman does not work here: %v: %s", err, out))
