@@ -19,6 +19,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/testenv"
 )
 
@@ -238,6 +239,32 @@ func TestLeadsAConversation(t *testing.T) {
 				t.Errorf("%d calls, %d of the native model, and the records %v", len(all), len(w.native.All()), records)
 			}
 		})
+	}
+}
+
+func TestLeadsAGroupAndIsWokenByAChild(t *testing.T) {
+	w := newWorld(t)
+	w.set(`engines.lead = "claude"`)
+	cfg := w.config()
+	w.write(filepath.Join(cfg.GroupDir("work"), "plans.txt"), "OTHER GROUP")
+	shared := filepath.Join(cfg.GroupDir(config.GlobalGroup), "shared.txt")
+	w.write(shared, "for everyone")
+	w.define("writer", "tools: [Write]")
+	w.native.On("WRITE", aetheeltest.Use("Write", aetheeltest.Args{"file_path": "list.txt", "content": "milk"}), aetheeltest.Say("written"))
+	w.claude.on("FAMILY", use("mcp__aetheel__Read", "file_path", shared), bash("cat ../work/plans.txt"),
+		use("mcp__aetheel__Delegate", "agent", "writer", "task", "WRITE"), say("On it."), use("Read", "file_path", "list.txt"), echo)
+	group, err := w.start().In("", "family")
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := group.Run(t.Context(), aetheel.Prompt{Text: "FAMILY"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.has(result.Text, "for everyone", "No such file", "1\tmilk")
+	w.lacks(result.Text, "OTHER GROUP")
+	if list, err := os.ReadFile(filepath.Join(cfg.GroupDir("family"), "list.txt")); string(list) != "milk" {
+		t.Errorf("%q, %v", list, err)
 	}
 }
 
