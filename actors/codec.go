@@ -82,14 +82,19 @@ func encode(entries []entry) ([]persistence.Record, error) {
 
 // read decodes a conversation's events, in order.
 func (r *Runtime) read(ctx context.Context, conversation int64, filter persistence.Filter, visit func(entry)) error {
-	return r.store.Read(ctx, conversation, filter, func(record persistence.Record) error {
+	return r.store.Read(ctx, conversation, filter, func(record persistence.Record) (err error) {
+		defer func() { // the fold trusts each event to fit those before it, and one that does not must not end a server
+			if reason := recover(); reason != nil {
+				err = fmt.Errorf("%w: event %d (%s) does not fit those before it (%v)", persistence.ErrDamaged, record.Seq, record.Type, reason)
+			}
+		}()
 		decode := decoders[record.Type]
 		if decode == nil || record.Version > version {
 			return fmt.Errorf("event %d (%s, version %d) was written by a newer Aetheel: upgrade this one", record.Seq, record.Type, record.Version)
 		}
 		event, err := decode(record.Payload)
 		if err != nil {
-			return fmt.Errorf("event %d (%s): %w", record.Seq, record.Type, err)
+			return fmt.Errorf("%w: event %d (%s): %w", persistence.ErrDamaged, record.Seq, record.Type, err)
 		}
 		visit(entry{record.Seq, record.Request, record.Actor, record.Node, record.Time, event})
 		return nil

@@ -3,6 +3,7 @@ package persistence
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -70,7 +71,8 @@ func (s *Store) Read(ctx context.Context, conversation int64, f Filter, visit fu
 	if f.Until > 0 {
 		query, args = query+` AND seq <= ?`, append(args, f.Until)
 	}
-	if f.Actor != "" || len(f.Types) > 0 {
+	sparse, last := f.Actor != "" || len(f.Types) > 0, f.After
+	if sparse {
 		query, args = query+` AND (actor = ? OR type IN (''`+strings.Repeat(`, ?`, len(f.Types))+`))`, append(args, f.Actor)
 		for _, t := range f.Types {
 			args = append(args, t)
@@ -84,6 +86,9 @@ func (s *Store) Read(ctx context.Context, conversation int64, f Filter, visit fu
 		var micros int64
 		if err := rows.Scan(&r.Seq, &r.Actor, &r.Request, &r.Type, &r.Version, &micros, &r.Node, (*sql.RawBytes)(&r.Payload)); err != nil {
 			return err
+		}
+		if last++; !sparse && r.Seq != last {
+			return fmt.Errorf("%w: event %d is missing", ErrDamaged, last)
 		}
 		r.Time = time.UnixMicro(micros)
 		return visit(r)

@@ -33,6 +33,13 @@ type Remote interface {
 	Close() error
 }
 
+// A Local driver keeps the database in a file.
+type Local interface {
+	Driver
+	// Explain adds the file's name, and what to do, to an error that the file or its disk has caused.
+	Explain(err error) error
+}
+
 // A Lock is held until it is released or, in a cluster, until its node has failed to show that it lives.
 type Lock interface {
 	// Lost is closed once another may take the lock. It is nil if that cannot happen.
@@ -53,6 +60,8 @@ var (
 	ErrUnavailable = errors.New("the store is not answering")
 	// ErrInterrupted means that a transaction was undone through no fault of its own, and can be tried again.
 	ErrInterrupted = fmt.Errorf("%w just now", ErrUnavailable)
+	// ErrDamaged means that what was read cannot be what was written.
+	ErrDamaged = errors.New("the journal is damaged")
 	// ErrRefused means that the database undid a transaction because of something in it.
 	ErrRefused = errors.New("the store refused")
 )
@@ -76,7 +85,7 @@ func Open(ctx context.Context, driver Driver) (*Store, error) {
 		s.writer, err = startWriter(ctx, s)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.closeDriver())
+		return nil, errors.Join(s.explain(err), s.closeDriver())
 	}
 	return s, nil
 }
@@ -96,6 +105,13 @@ func (s *Store) closeDriver() error {
 
 // Driver returns what the store was opened on.
 func (s *Store) Driver() Driver { return s.driver }
+
+func (s *Store) explain(err error) error {
+	if local, ok := s.driver.(Local); ok && err != nil {
+		return local.Explain(err)
+	}
+	return err
+}
 
 // serialize is [Remote.Serialize]. A local database runs one transaction at a time anyway.
 func (s *Store) serialize(tx *sql.Tx, topic string) error {
@@ -124,7 +140,8 @@ func (s *Store) Locked(name string) (bool, error) {
 }
 
 // each calls row for every row of a query's result.
-func (s *Store) each(ctx context.Context, row func(*sql.Rows) error, query string, args ...any) error {
+func (s *Store) each(ctx context.Context, row func(*sql.Rows) error, query string, args ...any) (err error) {
+	defer func() { err = s.explain(err) }()
 	rows, err := s.db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err

@@ -124,7 +124,7 @@ func (w *writer) finish(jobs []job) {
 		return
 	}
 	if err != nil {
-		err = fmt.Errorf("write the journal: %w", err)
+		err = fmt.Errorf("write the journal: %w", w.store.explain(err))
 	}
 	for _, j := range jobs {
 		j.log.broken = cmp.Or(j.log.broken, err)

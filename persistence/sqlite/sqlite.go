@@ -4,14 +4,17 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 
 	"github.com/aetheel/aetheel/persistence"
 )
@@ -24,8 +27,8 @@ const settings = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=journal_
 const connections = 4
 
 type driver struct {
-	db    *sql.DB
-	locks string
+	db          *sql.DB
+	path, locks string
 }
 
 // Open opens or creates aetheel.db in home.
@@ -33,7 +36,10 @@ func Open(ctx context.Context, home string) (*persistence.Store, error) {
 	path := filepath.Join(home, fileName)
 	store, err := open(ctx, path, filepath.Join(home, "locks"))
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		if !strings.Contains(err.Error(), path) {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+		return nil, fmt.Errorf("open the journal: %w", err)
 	}
 	return store, nil
 }
@@ -58,7 +64,7 @@ func open(ctx context.Context, path, locks string) (*persistence.Store, error) {
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	return persistence.Open(ctx, driver{db, locks})
+	return persistence.Open(ctx, driver{db, path, locks})
 }
 
 func address(path, query string) string {
@@ -66,6 +72,22 @@ func address(path, query string) string {
 }
 
 func (d driver) DB() *sql.DB { return d.db }
+
+func (d driver) Explain(err error) error {
+	var code int
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		code = failure.Code() & 0xff // the rest only refines it
+	}
+	switch {
+	case code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB:
+		err = fmt.Errorf("%w: %w", persistence.ErrDamaged, err)
+	case code == codes.SQLITE_FULL || code == codes.SQLITE_IOERR:
+		return fmt.Errorf("%s: %w: if its disk is full, make room; nothing that was accepted is lost", d.path, err)
+	case !errors.Is(err, persistence.ErrDamaged):
+		return err
+	}
+	return fmt.Errorf("%s: %w: restore the file from a backup, or move it away to start afresh", d.path, err)
+}
 
 func (d driver) TryLock(name string) (persistence.Lock, error) {
 	lock := flock.New(filepath.Join(d.locks, name))
