@@ -240,7 +240,7 @@ func (f *Fork) dropReplaced() error {
 		return nil
 	}
 	f.store.checkpoint()
-	old := Fork{store: f.store, id: f.record.Replaces}
+	old := Fork{project: f.project, id: f.record.Replaces}
 	err := f.store.discard(old.path())
 	if err == nil {
 		f.record.Replaces = ""
