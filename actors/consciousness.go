@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -107,7 +108,7 @@ func (c *conversation) live() error {
 	select {
 	case <-c.ctx.Done():
 	case <-c.log.Lost():
-		c.stop(persistence.ErrSuperseded)
+		c.stop(cmp.Or(c.log.Check(), persistence.ErrSuperseded))
 	}
 
 	c.mu.Lock() // the last time: from here on, locked refuses

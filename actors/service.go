@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -89,7 +90,7 @@ func (v *service) incarnation(self *actor.PID, delay time.Duration) {
 	go func() {
 		select {
 		case <-lock.Lost():
-			cancel(persistence.ErrSuperseded)
+			cancel(cmp.Or(lock.Check(), persistence.ErrSuperseded))
 		case <-ctx.Done():
 		}
 	}()

@@ -35,16 +35,18 @@ func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error
 	if found, err := s.Find(ctx, c.Name); !errors.Is(err, ErrNotFound) {
 		return found, err
 	}
-	err := s.write(func(tx *sql.Tx) error {
-		_, err := tx.Exec(`INSERT INTO conversations (name, project, origin, title, chat_group, address, updated) VALUES (?, ?, ?, ?, ?, ?, ?)
+	insert := func() error {
+		return s.exec(`INSERT INTO conversations (name, project, origin, title, chat_group, address, updated) VALUES (?, ?, ?, ?, ?, ?, ?)
 			ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, c.Group, c.Address, time.Now().UnixMicro())
-		return err
-	})
-	found, missing := s.Find(ctx, c.Name) // it may be there, though the answer to the commit was lost
-	if missing != nil {
-		return found, cmp.Or(err, missing)
 	}
-	return found, nil
+	err := insert()
+	if errors.Is(err, ErrUnavailable) && ctx.Err() == nil { // it does no harm if the first was committed after all
+		err = insert()
+	}
+	if err != nil {
+		return Conversation{}, err
+	}
+	return s.Find(ctx, c.Name)
 }
 
 // A Selection picks the conversations that match all that it sets.

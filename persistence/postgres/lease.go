@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -20,7 +19,15 @@ const (
 	expired = `renewed < now() - interval '3.25 seconds'`
 )
 
-var errLapsed = fmt.Errorf("%w, or may: this one has lost touch with the store", persistence.ErrSuperseded)
+// errLapsed counts as [persistence.ErrSuperseded], whether or not anybody has taken over yet.
+var errLapsed error = lapse{}
+
+type lapse struct{}
+
+func (lapse) Error() string {
+	return "this process was out of touch with the store for too long, and has lost its lease"
+}
+func (lapse) Unwrap() error { return persistence.ErrSuperseded }
 
 // A lease never comes back once it has lapsed. The process takes a new one.
 type lease struct {

@@ -190,7 +190,7 @@ func (t Target) rollBack(ctx context.Context, done int) error {
 		edit.Unstage(step.Name)
 	}
 	if done >= 0 {
-		steps = steps[:done]
+		steps = steps[:min(done, len(steps))] // the plan is out of reach once another node has taken over
 	}
 	for _, step := range slices.Backward(steps) {
 		t.Checkpoint()
