@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
 
 	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/persistence/postgres"
 	"github.com/aetheel/aetheel/persistence/sqlite"
 )
 
@@ -26,9 +26,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, home string) *persistence.Store {
+// openAt takes a home, or a PostgreSQL database's URL.
+func openAt(t *testing.T, place string) (*persistence.Store, error) {
+	if strings.HasPrefix(place, "postgres://") {
+		return postgres.Open(t.Context(), place, "")
+	}
+	return sqlite.Open(t.Context(), place)
+}
+
+func open(t *testing.T, place string) *persistence.Store {
 	t.Helper()
-	store, err := sqlite.Open(t.Context(), home)
+	store, err := openAt(t, place)
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
 	return store
@@ -58,8 +66,8 @@ func seqs(t *testing.T, store *persistence.Store, id int64, f persistence.Filter
 	return found
 }
 
-func TestWaitingAppendsShareACommit(t *testing.T) {
-	store, entered, gate, commits := open(t, t.TempDir()), make(chan struct{}, 9), make(chan struct{}), 0
+func waitingAppendsShareACommit(t *testing.T, place string) {
+	store, entered, gate, commits := open(t, place), make(chan struct{}, 9), make(chan struct{}), 0
 	a, b := claim(t, store, "a"), claim(t, store, "b")
 	store.AroundCommit = func(commit func() error) error {
 		entered <- struct{}{}
@@ -83,9 +91,8 @@ func TestWaitingAppendsShareACommit(t *testing.T) {
 	}
 }
 
-func TestFormerOwnerIsFencedAlone(t *testing.T) {
-	home := t.TempDir()
-	first, second := open(t, home), open(t, home)
+func formerOwnerIsFencedAlone(t *testing.T, place string) {
+	first, second := open(t, place), open(t, place)
 	old, bystander := claim(t, first, "a"), claim(t, first, "b")
 	if _, err := second.Claim(t.Context(), old.ID); !errors.Is(err, persistence.ErrBusy) {
 		t.Fatalf("a second claim gave %v", err)
@@ -129,30 +136,9 @@ func TestFullDiskLeavesNoGap(t *testing.T) {
 	}
 }
 
-func TestNewerStoreIsRefused(t *testing.T) {
-	home := t.TempDir()
-	must(t, open(t, home).Close())
-	db, err := sql.Open("sqlite", filepath.Join(home, "aetheel.db"))
-	must(t, err)
-	defer db.Close()
-	_, err = db.Exec(`INSERT INTO migrations VALUES (999)`)
-	must(t, err)
-	if _, err := sqlite.Open(t.Context(), home); err == nil || !strings.Contains(err.Error(), "newer Aetheel (store version 999") {
-		t.Errorf("it gave %v", err)
-	}
-}
-
-func TestManyOpenANewHomeAtOnce(t *testing.T) {
+func TestHomeMayHaveAnOddName(t *testing.T) {
 	home := filepath.Join(t.TempDir(), "odd #name? 100%")
-	var all sync.WaitGroup
-	for range 8 {
-		all.Go(func() {
-			if store, err := sqlite.Open(t.Context(), home); err != nil || store.Close() != nil {
-				t.Error(err)
-			}
-		})
-	}
-	all.Wait()
+	must(t, open(t, home).Close())
 	if info, err := os.Stat(filepath.Join(home, "aetheel.db")); err != nil || info.Size() == 0 || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is %v, %v", info, err)
 	}

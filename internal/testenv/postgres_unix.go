@@ -30,8 +30,8 @@ type Postgres struct {
 	databases atomic.Int32
 }
 
-// NewPostgres starts a server that trusts whoever connects, or gives the test up as [Missing] does. It does not flush
-// to disk, which a restart of the server alone does not show.
+// NewPostgres starts a server that trusts whoever connects, or gives the test up as [Missing] does. It flushes to
+// disk only for a benchmark: a restart of the server alone does not show the difference.
 func NewPostgres(t testing.TB, hosts ...string) *Postgres {
 	t.Helper()
 	p := &Postgres{Port: FreePort(t), t: t, hosts: strings.Join(append(hosts, "127.0.0.1"), ",")}
@@ -95,7 +95,8 @@ func (p *Postgres) Start() {
 	log, err := os.OpenFile(filepath.Join(p.dir, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	p.must(err)
 	defer log.Close()
-	p.server = p.command("postgres", "-D", "data", "-F", "-h", p.hosts, "-k", "", "-c", "shared_buffers=32MB")
+	_, measured := p.t.(*testing.B)
+	p.server = p.command("postgres", "-D", "data", "-h", p.hosts, "-k", "", "-c", "shared_buffers=32MB", "-c", fmt.Sprint("fsync=", measured))
 	p.server.Stderr = log
 	p.must(p.server.Start())
 	for began := time.Now(); p.command("pg_isready").Run() != nil; time.Sleep(20 * time.Millisecond) {
