@@ -72,3 +72,8 @@ dist:
 
 demo: build
 	bin/aetheel demo
+
+# PostgreSQL and three nodes on this machine, until Ctrl-C.
+.PHONY: cluster
+cluster: build
+	AETHEEL=bin/aetheel examples/cluster/local.sh
