@@ -15,16 +15,17 @@ import (
 
 // suite is what every driver must pass. Each test gets an empty place to open.
 var suite = map[string]func(t *testing.T, place string){
-	"waiting appends share a commit": waitingAppendsShareACommit,
-	"a former owner is fenced alone": formerOwnerIsFencedAlone,
-	"many open a new store at once":  manyOpenAtOnce,
-	"a newer store is refused":       newerStoreIsRefused,
-	"any text comes back as it was":  anyTextComesBack,
-	"conversations are selected":     conversationsAreSelected,
-	"letters reach the owner":        lettersReachTheOwner,
-	"shelves are shared":             shelvesAreShared,
-	"holds never pass the limit":     holdsNeverPassTheLimit,
-	"a lock has one holder":          lockHasOneHolder,
+	"waiting appends share a commit":   waitingAppendsShareACommit,
+	"a former owner is fenced alone":   formerOwnerIsFencedAlone,
+	"many open a new store at once":    manyOpenAtOnce,
+	"a newer store is refused":         newerStoreIsRefused,
+	"any text comes back as it was":    anyTextComesBack,
+	"conversations are selected":       conversationsAreSelected,
+	"letters reach the owner":          lettersReachTheOwner,
+	"shelves are shared":               shelvesAreShared,
+	"holds never pass the limit":       holdsNeverPassTheLimit,
+	"an erased journal frees its name": erasedJournalFreesItsName,
+	"a lock has one holder":            lockHasOneHolder,
 }
 
 func runSuite(t *testing.T, place func() string) {
@@ -206,5 +207,28 @@ func lockHasOneHolder(t *testing.T, place string) {
 	lock.Release() // must not free the heir's
 	if held, err := first.Driver().Locked("job", "other, {odd}"); !slices.Equal(held, []string{"job"}) || heir.Check() != nil {
 		t.Errorf("held are %v, %v", held, err)
+	}
+}
+
+func erasedJournalFreesItsName(t *testing.T, place string) {
+	store, done := open(t, place), make(chan error)
+	log := claim(t, store, "a")
+	records := func() ([]persistence.Record, error) {
+		return []persistence.Record{{Seq: 1, Payload: []byte("{}")}}, nil
+	}
+	log.Append(persistence.Batch{Records: records, Settled: true}, func(err error) { done <- err })
+	must(t, <-done)
+	c, err := store.Find(t.Context(), "a")
+	must(t, err)
+	for _, free := range []bool{false, true} {
+		if erased, err := store.Erase(c); erased != free || err != nil {
+			t.Fatalf("erased is %v, %v", erased, err)
+		}
+		log.Release()
+	}
+	must(t, store.Shrink(t.Context()))
+	must(t, store.Verify(t.Context()))
+	if again := claim(t, store, "a"); again.ID == c.ID || len(seqs(t, store, c.ID, persistence.Filter{})) > 0 {
+		t.Errorf("the name now leads to %+v", again.Conversation)
 	}
 }
