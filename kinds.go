@@ -2,8 +2,12 @@ package aetheel
 
 import (
 	"context"
+	"encoding"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -33,9 +37,34 @@ func Func(run func(ctx context.Context, env Env, task string) (string, error)) a
 // its task. It lives until it calls Finish, returns an error or runs out of time.
 //
 // Each message takes effect exactly once. After a crash, those whose handling was not yet on disk are delivered again,
-// to the state as it was before them. So handle must be quick, and must act through self alone.
+// to the state as it was before them. So handle must be quick, and must act through self alone. The
+// state is written whole, as JSON, whenever messages have been handled, so keep it small.
 func Actor[S any](handle func(self *Self[S], m Message) error) actors.Engine {
+	if field := unsaved(reflect.TypeFor[S](), map[reflect.Type]bool{}); field != "" {
+		panic("aetheel: an actor's state is kept as JSON, which would lose " + field + ": export it")
+	}
 	return actors.Engine{Kind: stateful.Handler[S](handle)}
+}
+
+// unsaved names a field within t that JSON would leave out unasked, if there is one.
+func unsaved(t reflect.Type, seen map[reflect.Type]bool) string {
+	if p := reflect.PointerTo(t); seen[t] || p.Implements(reflect.TypeFor[json.Marshaler]()) || p.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return ""
+	}
+	switch seen[t] = true; t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return unsaved(t.Elem(), seen)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !field.IsExported() && !field.Anonymous {
+				return "the field " + field.Name
+			}
+			if name := unsaved(field.Type, seen); name != "" && field.Tag.Get("json") != "-" {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 // NewTool makes a tool out of a function, for [WithTool]. Its schema comes from the struct Args: a field is required
@@ -44,10 +73,13 @@ func Actor[S any](handle func(self *Self[S], m Message) error) actors.Engine {
 //
 // The tool runs alone, and at most once: a call that a crash cuts off is reported as unknown. See [Repeatable].
 func NewTool[Args, Out any](name, description string, run func(context.Context, Env, Args) (Out, error)) actors.Tool {
-	schema := schemaOf[Args]()
+	schema := mustSchema[Args]()
 	rules, err := schema.Resolve(nil)
 	if err != nil || schema.Type != "object" {
 		panic(fmt.Sprintf("aetheel: the arguments of %s must be a struct of plain data", name))
+	}
+	if !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(name) {
+		panic(fmt.Sprintf("aetheel: providers refuse the tool name %q: use up to 64 letters, digits, _ and -", name))
 	}
 	call := actors.Typed(func(ctx context.Context, env Env, args Args) (string, error) {
 		out, err := run(ctx, env, args)
@@ -62,7 +94,8 @@ func NewTool[Args, Out any](name, description string, run func(context.Context, 
 		Outside:  true,
 		Run: func(ctx context.Context, env Env, raw json.RawMessage) (string, error) {
 			var args map[string]any
-			_ = json.Unmarshal(raw, &args) // a tool is given only objects
+			_ = json.Unmarshal(raw, &args)                                                // a tool is given only objects
+			maps.DeleteFunc(args, func(_ string, value any) bool { return value == nil }) // how some models leave one out
 			if err := rules.Validate(args); err != nil {
 				return "", fmt.Errorf("bad arguments: %w", err)
 			}
@@ -77,9 +110,16 @@ func Repeatable(tool actors.Tool) actors.Tool {
 	return tool
 }
 
-// schemaOf panics on a type that JSON cannot hold, which is a fault in the program and not in its input.
-func schemaOf[T any]() *jsonschema.Schema {
-	schema, err := jsonschema.For[T](nil)
+func schemaOf[T any]() (*jsonschema.Schema, error) {
+	return jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
+		reflect.TypeFor[json.RawMessage](): {},
+	}})
+}
+
+// mustSchema panics on a type that a schema cannot describe, which is a fault in the program and not in its input.
+func mustSchema[T any]() *jsonschema.Schema {
+	schema, err := schemaOf[T]()
 	if err != nil {
 		panic("aetheel: " + err.Error())
 	}

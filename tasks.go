@@ -47,7 +47,7 @@ func JoinAll(ctx context.Context, tasks []*Task) ([]Report, error) {
 	for i, task := range tasks {
 		var err error
 		if reports[i], err = task.Join(ctx); err != nil {
-			if errs = append(errs, err); reports[i].Status == "" { // the wait has failed, and not the task
+			if errs = append(errs, err); ctx.Err() != nil || errors.Is(err, ErrClosed) {
 				break
 			}
 		}
@@ -57,7 +57,7 @@ func JoinAll(ctx context.Context, tasks []*Task) ([]Report, error) {
 
 // Expect has a job's result match the schema of T, which is derived as for [NewTool].
 func Expect[T any](job Job) Job {
-	job.Schema = encode(schemaOf[T]())
+	job.Schema = encode(mustSchema[T]())
 	return job
 }
 
@@ -71,7 +71,12 @@ func Decode[T any](report Report) (value T, err error) {
 
 // Ask runs one job and returns its result as a T. If ctx ends first, the job is cancelled.
 func Ask[T any](ctx context.Context, rt *Runtime, job Job) (value T, err error) {
-	task, err := rt.Spawn(ctx, Expect[T](job))
+	schema, err := schemaOf[T]()
+	if err != nil {
+		return value, &actors.UsageError{Err: err}
+	}
+	job.Schema = encode(schema)
+	task, err := rt.Spawn(ctx, job)
 	if err != nil {
 		return value, err
 	}

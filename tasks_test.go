@@ -274,3 +274,75 @@ func liveHeap() float64 {
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc) / (1 << 20)
 }
+
+func TestLateMessageDoesNotGetPastTheSchema(t *testing.T) {
+	model, cfg := aetheeltest.New(t, nil)
+	rt := start(t, cfg)
+	type count struct{ N int }
+	for text, c := range map[string]struct {
+		first, later string
+		want         error
+	}{"revised": {`{"N":1}`, `{"N":2}`, nil}, "wrong": {`{"wrong":true}`, `{"wrong":true}`, aetheel.ErrFailed}} {
+		told := make(chan struct{})
+		model.On(text, aetheeltest.Reply{Text: c.first, After: told}, aetheeltest.Say(c.later))
+		task := must[*aetheel.Task](t)(rt.Spawn(t.Context(), aetheel.Expect[count](aetheel.Job{Text: text})))
+		if err := errors.Join(model.Await(t.Context(), text, 1), task.Tell(t.Context(), "count again")); err != nil {
+			t.Fatal(err)
+		}
+		close(told)
+		if report, err := task.Join(t.Context()); !errors.Is(err, c.want) || err == nil && report.Text != c.later {
+			t.Errorf("%s: %+v, %v", text, report, err)
+		}
+	}
+}
+
+func TestProgramWithoutTheKindLeavesItsTasksAlone(t *testing.T) {
+	cfg := modelless(t)
+	rt := start(t, cfg, plain("echo", func(ctx context.Context, _ string) (string, error) { <-ctx.Done(); return "", nil }))
+	must[[]*aetheel.Task](t)(rt.SpawnAll(t.Context(), "batch", jobs("echo", "x")...))
+	rt.Runtime.Close()
+	if _, err := start(t, cfg).Resume(t.Context(), "batch", actors.Choices{}); !errors.Is(err, actors.ErrUnfit) {
+		t.Errorf("resuming without the kind gave %v", err)
+	}
+	rt = start(t, cfg, echo)
+	if report, err := must[[]*aetheel.Task](t)(rt.SpawnAll(t.Context(), "batch", jobs("echo", "x")...))[0].Join(t.Context()); report.Text != "x" {
+		t.Errorf("%+v, %v", report, err)
+	}
+}
+
+func TestFinishedJobsReportThoughOthersAreStopped(t *testing.T) {
+	model, cfg := aetheeltest.New(t, nil)
+	model.On("", aetheeltest.Reply{Text: "ok", Usage: aetheeltest.Usage{Input: 1_000_000, Output: 1}})
+	cfg.Budget.RequestTokens, cfg.Subagents.MaxConcurrent = 500_000, 1
+	rt := start(t, cfg)
+	tasks := must[[]*aetheel.Task](t)(rt.SpawnAll(t.Context(), "", jobs("", "first", "second")...))
+	if reports, err := aetheel.JoinAll(t.Context(), []*aetheel.Task{tasks[1], tasks[0]}); !errors.Is(err, aetheel.ErrLimited) || reports[1].Text != "ok" {
+		t.Errorf("%+v, %v", reports, err)
+	}
+}
+
+func TestFuncKeepsItsTextApartFromItsError(t *testing.T) {
+	rt := start(t, modelless(t), plain("odd", func(_ context.Context, task string) (string, error) {
+		if task == "huge" {
+			return strings.Repeat("x", 5<<20), nil
+		}
+		return "so far", errors.New("broke\ndown")
+	}))
+	reports, _ := aetheel.JoinAll(t.Context(), must[[]*aetheel.Task](t)(rt.SpawnAll(t.Context(), "", jobs("odd", "half", "huge")...)))
+	if reports[0].Text != "so far" || reports[0].Error != "broke down" || !strings.Contains(reports[1].Error, "4 MiB") {
+		t.Errorf("%.200v", reports)
+	}
+}
+
+func TestStateThatJSONWouldLoseIsRefused(t *testing.T) {
+	defer func() {
+		if said := fmt.Sprint(recover()); !strings.Contains(said, "the field count") {
+			t.Error(said)
+		}
+	}()
+	type inner struct{ count int }
+	aetheel.Actor(func(self *aetheel.Self[struct{ All []inner }], _ aetheel.Message) error {
+		self.State.All[0].count++
+		return nil
+	})
+}

@@ -28,6 +28,7 @@ func (c *conversation) cap(r *request) {
 	limit := c.cfg.Budget.RequestUSD
 	if r.MaxUSD != nil {
 		limit = *r.MaxUSD
+		r.usd.Rename("--max-usd, which this request was given in place of budget.request_usd")
 	}
 	r.usd.Set(limit, r.tally.USD)
 }
@@ -52,6 +53,9 @@ type reservation struct {
 func (w *worker) reserve(ctx context.Context, r *request, model config.Model, input int) (_ *reservation, err error) {
 	v := &reservation{w: w, request: r, model: model}
 	worst := max(model.Cost(input, 0, 0, model.MaxOutput), model.Cost(input, 0, input, model.MaxOutput))
+	if worst == 0 {
+		worst = w.c.rt.unlisted(ctx, model)
+	}
 	if v.tokens, err = r.tokens.Reserve(ctx, float64(input+model.MaxOutput), w.t.clock); err != nil {
 		return nil, err
 	}
@@ -63,6 +67,17 @@ func (w *worker) reserve(ctx context.Context, r *request, model config.Model, in
 	}
 	v.tokens(0)
 	return nil, err
+}
+
+// unlisted is what to reserve for a model that has no price, such as one behind a gateway on loopback: the most that
+// its provider has reported for a call.
+func (h *hub) unlisted(ctx context.Context, model config.Model) float64 {
+	cost, known := h.dearest.Load(model.Name())
+	if !known {
+		mean, _ := h.store.MeanCost(ctx, day(), model.Name()) // a store that fails is found out by the next commit
+		cost, _ = h.dearest.LoadOrStore(model.Name(), mean)
+	}
+	return cost.(float64)
 }
 
 // price sets a call's cost, unless the provider has.
@@ -80,6 +95,9 @@ func (v *reservation) settle(spent agent.Usage, outcome agent.Event) error {
 	defer v.tokens(float64(spent.Tokens()))
 	defer v.usd(spent.USD)
 	c, t := v.w.c, v.w.t
+	if dearest, ok := c.rt.dearest.Load(v.model.Name()); ok && spent.USD > dearest.(float64) {
+		c.rt.dearest.Store(v.model.Name(), spent.USD)
+	}
 	row := persistence.Usage{
 		Day: day(), Model: v.model.Name(), Agent: t.Agent, Input: spent.Input, Cached: spent.Cached, Output: spent.Output, USD: spent.USD, Hold: v.hold,
 	}

@@ -87,3 +87,14 @@ func TestDeadProcessHoldsNoMoney(t *testing.T) {
 	w.must(err)
 	w.answer(ticket)
 }
+
+func TestCostThatOnlyTheProviderKnowsIsCapped(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Budget.DailyUSD = 2
+	w.model.On("", script.Reply{Raw: `data: {"choices":[{"delta":{"content":"ok"},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":1,"cost":0.9}}` + "\n\ndata: [DONE]\n\n"})
+	w.run("one")
+	w.boot().run("two")
+	if result := w.wait(w.boot().send("three")); result.Status != actors.Limited || w.spent() != 1.8 {
+		t.Errorf("$%v spent, and %+v", w.spent(), result)
+	}
+}

@@ -27,8 +27,8 @@ func (w *worker) measured(m config.Model) config.Model {
 	if reported, ok := w.c.rt.windows.Load(m.Name()); ok {
 		window = min(window, reported.(int))
 	}
-	if refused := w.refused.Load(); refused != nil && refused.model == m.Name() {
-		window = min(window, refused.window)
+	if refused, ok := w.refused.Load(m.Name()); ok {
+		window = min(window, refused.(int))
 	}
 	if window < m.Window {
 		m.Window, m.MaxOutput = window, min(m.MaxOutput, window/4)
@@ -36,28 +36,21 @@ func (w *worker) measured(m config.Model) config.Model {
 	return m
 }
 
-// A refusalAt is the window, in tokens as they are estimated here, of a model that has refused an agent's history.
-type refusalAt struct {
-	model  string
-	window int
-}
-
 // room is the input that a window leaves beside the model's reply.
 func room(m config.Model, window int) int { return window - min(m.MaxOutput, window/4) }
 
 func (th *thought) fits(m config.Model) bool { return th.size <= room(m, m.Window) }
 
-// learn returns the window of a model that has refused the history.
-func (th *thought) learn(m config.Model, full *supervision.ModelError) int {
-	window := th.size * 9 / 10
-	if full.Window > 0 && full.Input > full.Window {
+// learn notes that a model has refused the history.
+func (th *thought) learn(m config.Model, full *supervision.ModelError) {
+	window, now := th.size*9/10, th.measured(m)
+	switch {
+	case now.MaxOutput < m.MaxOutput && th.fits(now): // some servers count the output cap, which is lower now
+		return
+	case full.Window > 0 && full.Input > full.Window:
 		window = th.size * full.Window / full.Input
-	} else if full.Window > 0 && full.Window < th.size {
-		window = full.Window
 	}
-	window = min(window, th.measured(m).Window)
-	th.refused.Store(&refusalAt{m.Name(), window})
-	return window
+	th.refused.Store(m.Name(), min(window, now.Window))
 }
 
 // compact has a model sum up the older part of the history. If that fails, nothing is recorded but its cost.

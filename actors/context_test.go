@@ -266,3 +266,57 @@ func TestImagesReachTheHistory(t *testing.T) {
 		t.Errorf("%s", text)
 	}
 }
+
+func TestSmallModelNeverCompactsWhatALargerCanRead(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Model.Routing.Quick = "mock/small"
+	w.models(map[string]config.ModelSettings{"small": {ContextWindow: 8000}})
+	w.model.On("", script.Func(func(r script.Request) script.Reply { return script.Say(r.Model) }))
+	w.run(strings.Repeat("a line of the spec\n", 6000))
+	if got := w.run("What is the capital of France?"); got != "main" || len(journal[agent.Compacted](w)) > 0 {
+		t.Errorf("it went to %s", got)
+	}
+}
+
+func TestOwnModelCompactsWhenTheLargerOneIsSpent(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Model.Routing.LargeContext = "mock/wide"
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 20_000}})
+	w.longJob(12, func(r script.Request) *script.Reply {
+		return map[string]*script.Reply{"wide": new(script.Fail(402, "no credit"))}[r.Model]
+	})
+	w.model.As(scribe, script.Say("notes"))
+	w.has(w.run("Read every page."), "all read")
+}
+
+func TestFailedCompactionIsNotPaidForAtEachStep(t *testing.T) {
+	w := newWorld(t)
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 40_000}})
+	w.longJob(40, func(script.Request) *script.Reply { return nil })
+	w.model.As(scribe, script.Say(""))
+	w.run("Read every page.")
+	if n := len(w.model.Requests(scribe)); n == 0 || n > 4 {
+		t.Errorf("%d tries in 20 steps", n)
+	}
+}
+
+func TestOutputCapShrinksToAWindowThatCountsIt(t *testing.T) {
+	w := newWorld(t)
+	w.model.On("", script.Func(func(r script.Request) script.Reply {
+		if strings.Contains(r.Body, `"max_tokens":8192`) {
+			return script.Fail(400, "This model's maximum context length is 8192 tokens. However, you requested 10023 tokens (1831 in the messages, 8192 in the completion).")
+		}
+		return script.Say("hello")
+	}))
+	w.run("hello")
+	w.calls("", 2)
+}
+
+func TestContinuedTaskKeepsItsFirstWording(t *testing.T) {
+	s := agent.NewState(agent.Brief{Task: "go on"})
+	s.Apply(1, 1, agent.Seeded{History: []agent.Message{{Role: agent.User, Text: "the task"}, {Role: agent.Assistant, Text: "half"}}, Prompt: "the task"})
+	s.Apply(2, 1, agent.Think{})
+	if s.Apply(3, 1, agent.Compacted{Cut: 2, Summary: "notes"}); !strings.Contains(s.History[0].Text, "the task") {
+		t.Errorf("%+v", s.History)
+	}
+}

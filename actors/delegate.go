@@ -32,7 +32,7 @@ func (b *batch) delegate(ctx context.Context, call int, d delegation) (step, err
 	}
 	started := TaskStarted{Text: d.Task}
 	want := wish{agent: d.Agent, fork: d.Fork, integration: d.Integration, route: routeFor(b.c.cfg.Model.Routing, d.Task)}
-	var seed []agent.Message
+	var seed *agent.Seeded
 	if d.Continue != "" {
 		old, err := b.ended(d.Continue)
 		if err != nil {
@@ -71,7 +71,7 @@ func (b *batch) profileFor(want wish) (p *profile, err error) {
 	return p, err
 }
 
-func (b *batch) spawn(call int, p *profile, started TaskStarted, seed []agent.Message, background bool) error {
+func (b *batch) spawn(call int, p *profile, started TaskStarted, seed *agent.Seeded, background bool) error {
 	c := b.c
 	if started.Continues != "" {
 		if i := slices.IndexFunc(c.order, func(t *task) bool { return t.Continues == started.Continues && t.ended == nil }); i >= 0 {
@@ -104,7 +104,7 @@ func (b *batch) ended(id string) (t *task, err error) {
 }
 
 // takeUp returns an ended task's history, and has the new task resemble it.
-func (b *batch) takeUp(old *task, want *wish) ([]agent.Message, error) {
+func (b *batch) takeUp(old *task, want *wish) (*agent.Seeded, error) {
 	want.fork = cmp.Or(want.fork, old.Fork)
 	if old.profile.Engine == teamEngine {
 		return nil, nil
@@ -114,7 +114,7 @@ func (b *batch) takeUp(old *task, want *wish) ([]agent.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return state.Transcript(b.room(b.caller)), nil
+	return &agent.Seeded{History: state.Transcript(b.room(b.caller)), Prompt: cmp.Or(state.Prompt, old.Text)}, nil
 }
 
 // review sets a task up to look at another's held changes.
@@ -172,7 +172,7 @@ type teamwork struct {
 }
 
 func (b *batch) team(ctx context.Context, call int, args teamwork) (step, error) {
-	p, started, err := b.c.teamProfile(b.definitions(), b.caller.profile, b.t.depth+1, args.Plan, args.Task)
+	p, started, err := b.c.teamProfile(b.definitions(), b.caller.profile, b.t.depth+1, args.Plan, args.Task, false)
 	for i := 0; err == nil && i < len(args.Agents); i++ { // a team is no way round the rules on delegating
 		member, _ := json.Marshal(map[string]string{"agent": args.Agents[i], "task": args.Task})
 		_, err = b.admit(ctx, b.caller, agent.Call{Number: call, ToolCall: agent.ToolCall{Name: "Delegate", Args: string(member)}}, Env{})
@@ -181,7 +181,7 @@ func (b *batch) team(ctx context.Context, call int, args teamwork) (step, error)
 }
 
 // teamProfile checks every member first, so that a team does not fail halfway for a reason known at the start.
-func (c *conversation) teamProfile(library *config.Library, parent *profile, depth int, plan team.Plan, text string) (*profile, TaskStarted, error) {
+func (c *conversation) teamProfile(library *config.Library, parent *profile, depth int, plan team.Plan, text string, byCode bool) (*profile, TaskStarted, error) {
 	plan.Agents, plan.Rounds = slices.Clone(plan.Agents), c.cfg.Subagents.ReviewRounds
 	err := plan.Check()
 	if strings.TrimSpace(text) == "" {
@@ -189,7 +189,7 @@ func (c *conversation) teamProfile(library *config.Library, parent *profile, dep
 	}
 	for i := 0; err == nil && i < len(plan.Agents); i++ {
 		var member *profile
-		if member, err = c.childProfile(library, parent, depth, wish{agent: plan.Agents[i]}); err == nil {
+		if member, err = c.childProfile(library, parent, depth, wish{agent: plan.Agents[i], byCode: byCode}); err == nil {
 			plan.Agents[i] = member.Agent
 		}
 	}

@@ -60,6 +60,9 @@ func (r *Runtime) SpawnAll(ctx context.Context, conversation string, jobs ...Job
 		if job.Team != nil && job.Schema != nil {
 			return nil, Misuse("job %d: a team returns its members' reports, which cannot match a schema", i+1)
 		}
+		if err := new(config.Strategy).UnmarshalText([]byte(job.Fork)); err != nil {
+			return nil, Misuse("job %d: Fork: %w", i+1, err)
+		}
 		fmt.Fprintf(hash, "%q%v%q%q%q", job.Agent, job.Team, job.Text, job.Fork, job.Schema)
 	}
 	record, err := r.create(ctx, persistence.Conversation{Name: cmp.Or(conversation, token()), Origin: "api", Title: jobs[0].Text})
@@ -104,10 +107,11 @@ func (c *conversation) planJobs(library *config.Library, lead *profile, jobs []J
 	assignees, starts = make([]*profile, len(jobs)), make([]TaskStarted, len(jobs))
 	known := map[wish]*profile{}
 	for i, job := range jobs {
+		_ = job.Fork.UnmarshalText([]byte(job.Fork)) // checked, but in any spelling
 		starts[i].Text = strings.ToValidUTF8(job.Text, "\uFFFD")
 		want := wish{agent: job.Agent, fork: job.Fork, verbatim: true, byCode: true, schema: string(job.Schema), route: routeFor(c.cfg.Model.Routing, job.Text)}
 		if job.Team != nil {
-			assignees[i], starts[i], err = c.teamProfile(library, lead, 1, *job.Team, starts[i].Text)
+			assignees[i], starts[i], err = c.teamProfile(library, lead, 1, *job.Team, starts[i].Text, true)
 		} else if assignees[i] = known[want]; assignees[i] == nil {
 			assignees[i], err = c.childProfile(library, lead, 1, want)
 			known[want] = assignees[i]
@@ -124,7 +128,7 @@ var (
 	ErrFailed    = errors.New("the task failed")
 	ErrTimedOut  = errors.New("the task timed out")
 	ErrCancelled = errors.New("the task was cancelled")
-	// ErrLimited means that a budget has stopped the task. Raise it, and spawn the same jobs again.
+	// ErrLimited means that a budget has stopped the task. Raise it, and resume the task's conversation.
 	ErrLimited = errors.New("a limit has stopped the task")
 )
 
@@ -196,7 +200,7 @@ type reports struct {
 	stopped error
 }
 
-var reportTypes = []string{agent.Finish{}.Type(), TaskEnded{}.Type(), Result{}.Type()}
+var reportTypes = []string{Requested{}.Type(), agent.Finish{}.Type(), TaskEnded{}.Type(), Result{}.Type()}
 
 func (s *reports) await(ctx context.Context, id string) (Report, error) {
 	var w *watcher
@@ -208,7 +212,7 @@ func (s *reports) await(ctx context.Context, id string) (Report, error) {
 		}
 		report, err := s.byTask[id], error(nil)
 		if w != nil && (report == nil || report.Status == "") {
-			err = cmp.Or(s.rt.read(ctx, s.record.ID, persistence.Filter{After: s.cursor, Types: reportTypes}, s.note), s.stopped)
+			err = s.read(ctx)
 			report = s.byTask[id]
 		}
 		ended := report != nil && report.Status != ""
@@ -229,11 +233,25 @@ func (s *reports) await(ctx context.Context, id string) (Report, error) {
 	}
 }
 
+func (s *reports) read(ctx context.Context) error {
+	before := s.cursor
+	if err := s.rt.read(ctx, s.record.ID, persistence.Filter{After: s.cursor, Types: reportTypes}, s.note); err != nil || s.cursor > before {
+		return cmp.Or(err, s.stopped)
+	}
+	record, err := s.rt.store.Get(ctx, s.record.ID)
+	if err == nil && record.Name != s.record.Name { // it has been pruned
+		err = persistence.ErrNotFound
+	}
+	return cmp.Or(err, s.stopped)
+}
+
 func (s *reports) note(e entry) {
 	if s.cursor = e.seq; e.request != s.ticket.Request {
 		return
 	}
 	switch event := e.event.(type) {
+	case Requested: // it has been resumed
+		s.stopped = nil
 	case agent.Finish:
 		s.byTask[e.actor] = &Report{Text: event.Text}
 	case TaskEnded:

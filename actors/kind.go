@@ -1,11 +1,14 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
@@ -37,7 +40,16 @@ func Func(run func(ctx context.Context, env Env, task string) (string, error)) E
 	return Engine{Kind: funcKind{}, Tools: []Tool{{
 		ToolSpec: agent.ToolSpec{Name: "Run"}, Repeatable: true, Outside: true,
 		Timeout: math.MaxInt64, // the task's own deadline applies
-		Run:     Typed(func(ctx context.Context, env Env, a args) (string, error) { return run(ctx, env, a.Task) }),
+		Run: Typed(func(ctx context.Context, env Env, a args) (string, error) {
+			text, err := run(ctx, env, a.Task)
+			if err == nil && len(text) > maxResult {
+				return "", errors.New("its result is larger than the limit of 4 MiB: write it to a file")
+			}
+			if err != nil { // on one line, as the text so far follows it
+				err = errors.New(strings.Join(strings.Fields(cmp.Or(err.Error(), "error")), " "))
+			}
+			return text, err
+		}),
 	}}}
 }
 
@@ -49,7 +61,8 @@ func (funcKind) Decide(s *agent.State) []agent.Decision {
 		args, _ := json.Marshal(map[string]string{"task": s.Task})
 		return []agent.Decision{agent.Use{Name: "Run", Args: string(args), Label: "run"}}
 	case call.Failed:
-		return []agent.Decision{agent.Finish{Status: agent.Failed, Error: call.Text}}
+		why, text, _ := strings.Cut(call.Text, "\n")
+		return []agent.Decision{agent.Finish{Status: agent.Failed, Error: why, Text: text}}
 	case call.Done:
 		return []agent.Decision{agent.Finish{Status: agent.Done, Text: call.Text}}
 	}

@@ -16,12 +16,18 @@ type kit struct {
 	*profile
 	kind    agent.Kind
 	models  []config.Model // the first choice, then the fallbacks
-	wide    *config.Model  // for what outgrows them
+	larger  []detour
 	noModel error
 	schema  *jsonschema.Resolved
 	tools   map[string]*offer
 	specs   []agent.ToolSpec // what the model is offered
 	fixed   int              // bytes of prompt and tools
+}
+
+// A detour is a model for what outgrows an agent's own, with the key that names it.
+type detour struct {
+	config.Model
+	key string
 }
 
 // An offer is a tool or a verb, with the rules that bind it.
@@ -58,9 +64,12 @@ func (k *kit) findModels(cfg *config.Config) {
 		return
 	}
 	k.models = []config.Model{first}
-	if name := cfg.Model.Routing.LargeContext; name != "" && !k.Pinned {
-		if m, err := cfg.ResolveModel(name); err == nil && m.Name() != first.Name() {
-			k.wide = &m
+	for _, to := range [][2]string{{"default", cfg.DefaultModel()}, {"large_context", cfg.Model.Routing.LargeContext}} {
+		if to[1] == "" || k.Pinned || cfg.Model.Routing == (config.Routing{}) {
+			continue
+		}
+		if m, err := cfg.ResolveModel(to[1]); err == nil && m.Name() != first.Name() {
+			k.larger = append(k.larger, detour{m, to[0]})
 		}
 	}
 	for _, name := range cfg.Model.Fallback {

@@ -150,7 +150,7 @@ func (l *ledger) applyToTask(t *task, e entry) {
 	switch event := e.event.(type) {
 	case agent.Think:
 		t.began, t.doing, t.questions = cmp.Or(t.began, e.time), "", nil
-		if event.Keep {
+		if event.Keep && t.profile.Schema == nil {
 			t.complete = strings.TrimSpace(t.complete + "\n\n" + t.said)
 		}
 	case agent.Began: // its files may now be half changed

@@ -36,7 +36,7 @@ type life struct {
 }
 
 // spawn records a new task under parent and sets it going. seed is the history that it starts from.
-func (c *conversation) spawn(parent *task, r *request, p *profile, e TaskStarted, seed []agent.Message) (*task, error) {
+func (c *conversation) spawn(parent *task, r *request, p *profile, e TaskStarted, seed *agent.Seeded) (*task, error) {
 	if limit := c.cfg.Subagents.MaxTasks; r.tasks >= limit && e.Role.limited() {
 		return nil, fmt.Errorf("this request has started its limit of %d tasks (subagents.max_tasks): finish with what you have", limit)
 	}
@@ -47,8 +47,8 @@ func (c *conversation) spawn(parent *task, r *request, p *profile, e TaskStarted
 	}
 	c.addFor(r.id, e.Task, e)
 	t := c.tasks[e.Task]
-	if len(seed) > 0 {
-		c.add(t, agent.Seeded{History: seed})
+	if seed != nil && len(seed.History) > 0 {
+		c.add(t, *seed)
 	}
 	c.adopt(t)
 	c.begin(t)

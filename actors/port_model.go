@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -34,7 +35,11 @@ type providers struct {
 
 func (p providers) Open(model config.Model, system string, tools []agent.ToolSpec) Chat {
 	if custom := p.custom[model.Provider]; custom != nil {
-		return customChat{custom.Open(model, system, tools), model.Name()}
+		fixed := len(system)
+		for _, tool := range tools {
+			fixed += len(tool.Description) + len(tool.Schema)
+		}
+		return customChat{custom.Open(model, system, tools), model.Name(), fixed}
 	}
 	return p.builtIn.Open(model, system, tools)
 }
@@ -43,6 +48,7 @@ func (p providers) Open(model config.Model, system string, tools []agent.ToolSpe
 type customChat struct {
 	Chat
 	model string
+	fixed int // bytes of prompt and tools
 }
 
 func (c customChat) Ask(ctx context.Context, history []agent.Message, onText func(string)) (agent.Reply, error) {
@@ -56,10 +62,14 @@ func (c customChat) Ask(ctx context.Context, history []agent.Message, onText fun
 		call.ID = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", len(history), i))
 	}
 	if err == nil && reply.Usage == (agent.Usage{}) {
+		reply.Usage.Input = c.fixed / bytesPerToken
 		for i := range history {
 			reply.Usage.Input += history[i].Size() / bytesPerToken
 		}
 		reply.Usage.Output = reply.Message.Size() / bytesPerToken
+	}
+	if _, unfit := json.Marshal(reply); unfit != nil {
+		return agent.Reply{}, fmt.Errorf("%s: its reply cannot be journalled: %w", c.model, unfit)
 	}
 	return reply, err
 }

@@ -50,27 +50,27 @@ func routeFor(routing config.Routing, text string) route {
 	return to
 }
 
-// route returns the models to try, and whether the first is the large_context one. That goes first if the history
-// outgrows the agent's own, or has been refused by it.
-func (th *thought) route(refused bool) (models []config.Model, wide bool) {
+// route returns the models to try. A history that outgrows the agent's own model goes to the first larger one that
+// it fits, or else to the largest, so that no small model ever compacts what a larger one could read.
+func (th *thought) route() (models []config.Model) {
 	c, t, kit := th.c, th.t, th.kit
 	for _, m := range kit.models {
 		models = append(models, th.measured(m))
 	}
 	reason := kit.ModelSource
-	if kit.wide != nil && (refused || !th.fits(models[0])) {
-		if large := th.measured(*kit.wide); large.Window > models[0].Window || refused {
-			reason, wide = routedFor+"large_context, as the input outgrows "+kit.Model, true
-			models = append([]config.Model{large}, slices.DeleteFunc(models[1:], func(m config.Model) bool { return m.Name() == large.Name() })...)
+	for _, larger := range kit.larger {
+		if m := th.measured(larger.Model); !th.stay && !th.fits(models[0]) && m.Window > models[0].Window {
+			reason = routedFor + larger.key + ", as the input outgrows " + kit.Model
+			models = append([]config.Model{m}, slices.DeleteFunc(models[1:], func(other config.Model) bool { return other.Name() == m.Name() })...)
 		}
 	}
-	if kit.wide == nil && !strings.HasPrefix(reason, routedFor) {
-		return models, false
+	if len(kit.larger) == 0 && !strings.HasPrefix(reason, routedFor) {
+		return models
 	}
 	_ = th.do(func() {
 		if now := (Routed{t.Task, models[0].Name(), reason}); now != t.routed && (strings.HasPrefix(reason, routedFor) || t.routed != Routed{}) {
 			c.add(t, now)
 		}
 	})
-	return models, wide
+	return models
 }

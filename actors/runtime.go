@@ -80,8 +80,8 @@ type hub struct {
 	crew   *crew
 	guard  *supervision.Guard
 	server atomic.Pointer[Server]
-	// windows holds those that servers have reported, by model.
-	windows sync.Map
+	// These hold what servers have reported, by model: its window, and the most that a call has cost.
+	windows, dearest sync.Map
 	// thrift is held by the one call that is asking for room in the daily budget.
 	thrift chan struct{}
 

@@ -32,11 +32,11 @@ func (w *worker) enforce(decisions []agent.Decision) []agent.Decision {
 	if !ok || finish.Status != agent.Done {
 		return decisions
 	}
-	text := unfence(finish.Text)
-	var value any
-	err := json.Unmarshal([]byte(text), &value)
-	if err == nil {
-		err = w.kit.schema.Validate(value)
+	text, err := w.kit.match(finish.Text)
+	if reply := w.state.Reply; reply != nil { // after a late message, the report is the old one and the new together
+		if latest, refused := w.kit.match(reply.Message.Text); refused == nil {
+			text, err = latest, nil
+		}
 	}
 	var verdict agent.Decision
 	switch {
@@ -49,6 +49,15 @@ func (w *worker) enforce(decisions []agent.Decision) []agent.Decision {
 		verdict = agent.Finish{Status: agent.Failed, Text: finish.Text, Error: fmt.Sprintf("the result does not match its schema: %.500v", err)}
 	}
 	return append(slices.Clip(decisions[:last]), verdict)
+}
+
+func (k *kit) match(text string) (string, error) {
+	text = unfence(text)
+	var value any
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		return "", err
+	}
+	return text, k.schema.Validate(value)
 }
 
 // unfence takes JSON out of the code block that models like to put it in.

@@ -93,6 +93,8 @@ func (p *Prompt) check() error {
 		return errors.New("the prompt is empty")
 	case len(p.Text)+len(p.Attachment) > MaxPrompt:
 		return errors.New("the prompt is larger than the limit of 8 MiB: save it as a file in the project, and name the file")
+	case p.MaxUSD != nil && !(*p.MaxUSD >= 0 && *p.MaxUSD < 1e12):
+		return errors.New("MaxUSD must be an amount of dollars, or 0 to lift the cap")
 	case len(p.ID) > 200:
 		return errors.New("a message's id has at most 200 bytes")
 	case len(p.Images) > maxImages:
@@ -152,7 +154,7 @@ func (c *conversation) direct(library *config.Library, lead *profile, p Prompt, 
 	started := TaskStarted{Text: p.Text}
 	var assignee *profile
 	if p.Team != nil {
-		assignee, started, err = c.teamProfile(library, lead, 1, *p.Team, p.Text)
+		assignee, started, err = c.teamProfile(library, lead, 1, *p.Team, p.Text, false)
 	} else {
 		assignee, err = c.childProfile(library, lead, 1, wish{agent: p.Agent})
 	}
@@ -178,7 +180,7 @@ func (c *conversation) attach(r *request, t *task, p Prompt) {
 // is cancelled, and its changes are kept.
 func (c *conversation) userRequest(opening Requested) *request {
 	for _, r := range c.open {
-		if r.result != nil && r.result.OverBudget && !c.running {
+		if r.result != nil && r.result.OverBudget && !c.running && opening.Jobs == 0 {
 			c.withdraw(r)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -236,14 +235,14 @@ func (c *conversation) carryOn() error {
 	return errors.Join(err, unfit)
 }
 
-// fit says whether a server may run the conversation. Elsewhere, a task whose kind is missing just fails.
+// fit says whether this program has the kinds that the conversation's open tasks need.
 func (c *conversation) fit() error {
-	if server := c.rt.server.Load(); server == nil || server.peers == nil || c.running {
+	if c.running {
 		return nil
 	}
 	for _, t := range c.order {
 		if _, ok := c.rt.engines[t.profile.Engine]; !ok && t.working() && t.Role != Guest {
-			return fmt.Errorf("the engine %q %w", t.profile.Engine, ErrUnfit)
+			return Misuse("the engine %q of task %s %w: resume with the program that began it, or cancel the task", t.profile.Engine, t.Task, ErrUnfit)
 		}
 	}
 	return nil

@@ -20,6 +20,8 @@ type thought struct {
 	agent.Context
 	// size is the estimate of the input, in tokens.
 	size int
+	// stay keeps the thought with the agent's own models.
+	stay bool
 }
 
 type chatKey struct {
@@ -52,33 +54,42 @@ func (w *worker) think() {
 	}, func() {})
 }
 
-// run gives what outgrows the window to the large_context model or, failing that, compacts it. Since sizes are
-// estimates, what cannot be compacted is tried as it is, and the provider has the last word.
+// run gives what outgrows the window to a larger model or, failing that, compacts it. Since sizes are estimates, what
+// cannot be compacted is tried as it is, and the provider has the last word.
 func (th *thought) run(ctx context.Context) error {
-	models, wide := th.route(false)
+	models := th.route()
 	var uncompacted error
-	if !th.fits(models[0]) {
+	if !th.fits(models[0]) && th.size > th.hopeless*5/4 {
 		if uncompacted = th.compact(ctx, models, models[0].Window); uncompacted == nil {
+			th.hopeless = 0
 			return nil
 		}
+		th.hopeless = th.size
 	}
-	last, err := th.guarded(ctx, models, th.reply)
-	if overflow(err) != nil && !wide {
-		if wider, ok := th.route(true); ok {
-			models = wider
-			last, err = th.guarded(ctx, models, th.reply)
+	for tries := 1; ; tries++ {
+		last, err := th.guarded(ctx, models, th.reply)
+		failure, _ := errors.AsType[*supervision.ModelError](err)
+		switch {
+		case overflow(err) != nil:
+			th.learn(last, failure)
+		case failure != nil && models[0].Name() != th.kit.Model && !th.stay: // the larger model is of no use
+			th.stay, uncompacted = true, nil
+		default:
+			return err
 		}
-	}
-	full := overflow(err)
-	if full == nil {
-		return err
-	}
-	if uncompacted == nil {
-		if uncompacted = th.compact(ctx, models, th.learn(last, full)); uncompacted == nil {
-			return nil
+		tried := models[0]
+		models = th.route()
+		if next := models[0]; tries < maxSqueezes && th.fits(next) && (next.Name() != tried.Name() || next.MaxOutput < tried.MaxOutput) {
+			continue
 		}
+		if uncompacted == nil {
+			if uncompacted = th.compact(ctx, models, min(models[0].Window, th.measured(last).Window)); uncompacted == nil {
+				th.hopeless = 0
+				return nil
+			}
+		}
+		return fmt.Errorf("%w; the history was left as it is (%w). Give the model a larger window, or set large_context under [model.routing]", err, uncompacted)
 	}
-	return fmt.Errorf("%w; the history was left as it is (%w). Give the model a larger window, or set large_context under [model.routing]", err, uncompacted)
 }
 
 func overflow(err error) *supervision.ModelError {

@@ -3,7 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -35,7 +35,10 @@ type mind struct {
 	// chat holds the history as it was last sent.
 	chat    Chat
 	chatKey chatKey
-	refused atomic.Pointer[refusalAt]
+	// refused holds the windows of the models that have refused the history, in tokens as they are estimated here.
+	refused sync.Map
+	// hopeless is the size at which a compaction failed. The next is paid for only once the history has grown.
+	hopeless int
 }
 
 // effectEnded tells a worker that one of its effects has returned. then runs on the worker.

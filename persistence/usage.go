@@ -62,6 +62,13 @@ func (s *Store) Usage(ctx context.Context) (all []Usage, err error) {
 	return all, err
 }
 
+// MeanCost returns what a call of a model has cost on a day, or zero.
+func (s *Store) MeanCost(ctx context.Context, day, model string) (usd float64, err error) {
+	err = s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&usd) },
+		`SELECT COALESCE(SUM(usd) / SUM(calls), 0) FROM usage WHERE day = ? AND model = ?`, day, model)
+	return usd, err
+}
+
 // A Balance is a day's dollars, over all processes.
 type Balance struct {
 	// Held is the most that the calls in flight can cost.
@@ -97,7 +104,8 @@ func (s *Store) Balance(ctx context.Context, day string) (b Balance, err error) 
 	if err != nil {
 		return b, err
 	}
-	return b, s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&b.Spent, &b.Held) }, balanceQuery, day)
+	err = s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&b.Spent, &b.Held) }, balanceQuery, day)
+	return b, err
 }
 
 // Hold reserves dollars, and returns the hold's name. That is empty if they would take the day past limit.

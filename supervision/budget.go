@@ -47,11 +47,18 @@ func (b *Budget) Set(limit, spent float64) {
 	b.admit()
 }
 
+// Rename changes what is said to raise the cap.
+func (b *Budget) Rename(key string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.key = key
+}
+
 // Reserve books an amount. It waits, with the clock held, if only other reservations are in its way. Call settle
 // exactly once, with what was really spent.
 func (b *Budget) Reserve(ctx context.Context, amount float64, clock *Clock) (settle func(spent float64), err error) {
-	if amount == 0 {
-		return func(float64) {}, nil
+	if amount == 0 { // though the call may turn out to cost something
+		return b.charge, nil
 	}
 	mine := &booking{amount, make(chan error, 1)}
 	settle = func(spent float64) {
@@ -76,6 +83,12 @@ func (b *Budget) Reserve(ctx context.Context, amount float64, clock *Clock) (set
 		}
 		return nil, context.Cause(ctx)
 	}
+}
+
+func (b *Budget) charge(spent float64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spent += spent
 }
 
 func (b *Budget) withdraw(mine *booking) bool {

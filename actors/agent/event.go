@@ -133,6 +133,8 @@ type Returned struct {
 // Seeded starts the history from another agent's.
 type Seeded struct {
 	History []Message `json:"history"`
+	// Prompt is the task that this one continues.
+	Prompt string `json:"prompt,omitempty"`
 }
 
 // TurnEnded is the outcome of the lead's Finish. Calls that are still open fail.

@@ -119,7 +119,7 @@ func (s *State) Apply(seq, request int64, event Event) {
 	case TurnEnded:
 		s.endTurn(e.Retry)
 	case Seeded:
-		s.History = slices.Clip(e.History)
+		s.History, s.Prompt = slices.Clip(e.History), e.Prompt
 	case Withdrawn:
 		for i := range s.Inbox {
 			s.Inbox[i].Quiet = s.Inbox[i].Quiet || s.Inbox[i].Request == request
@@ -200,7 +200,9 @@ func (s *State) think(seq int64, e Think) {
 			prompts = append(prompts, m.Text)
 		}
 	}
-	if len(prompts) > 0 {
+	if len(prompts) > 0 && !s.Lead && s.Prompt != "" { // it continues another task
+		s.Prompt += "\n\n" + strings.Join(prompts, "\n\n")
+	} else if len(prompts) > 0 {
 		s.Prompt, s.promptAt = strings.Join(prompts, "\n\n"), len(s.History)-1
 	}
 	s.questioned = s.questioned || slices.ContainsFunc(s.Inbox, func(m Mail) bool { return m.Genre == Question })

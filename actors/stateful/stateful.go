@@ -74,7 +74,8 @@ func (s *Self[S]) Send(to, text string) {
 // Reply answers the questions received so far that have no answer.
 func (s *Self[S]) Reply(text string) { s.replies = append(s.replies, text) }
 
-// Finish ends the task with a result, once its messages have been sent. Children that are still at work are cancelled.
+// Finish ends the task with a result, once its messages have been sent and its tools have run; if one of
+// those tools fails, so does the task. Children that are still at work are cancelled.
 func (s *Self[S]) Finish(result string) { s.Ending = &agent.Finish{Status: agent.Done, Text: result} }
 
 // Pending counts the children and tools that have yet to be heard from.
@@ -114,6 +115,11 @@ func (h Handler[S]) Decide(s *agent.State) []agent.Decision {
 		if s.Finishing || s.Pending > 0 && self.Ending.Status == agent.Done {
 			return nil
 		}
+		for _, call := range s.Calls { // it will not hear of these any more
+			if call.Failed && call.Label == using && call.Number >= self.Settled && self.Ending.Status == agent.Done {
+				self.Ending.Status, self.Ending.Error = agent.Failed, call.Name+": "+call.Text
+			}
+		}
 		return []agent.Decision{*self.Ending}
 	}
 
@@ -143,6 +149,8 @@ func (h Handler[S]) Decide(s *agent.State) []agent.Decision {
 			m := Message{Genre: genre, Text: call.Text, From: call.Name, Failed: call.Failed}
 			if len(call.Mail) > 0 { // it waited for reports or answers
 				m.Text = call.Show(math.MaxInt)
+			} else if call.Child != "" { // its report is still to come
+				self.Awaited++
 			}
 			handle(m)
 		}

@@ -130,8 +130,8 @@ func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f 
 	if s.Runtime, err = aetheel.Start(ctx, cfg, slices.Concat([]aetheel.Option{aetheel.WithUser(s.User)}, a.options, []aetheel.Option{scheduling})...); err != nil {
 		return err
 	}
-	for _, name := range cfg.Model.Fallback { // only now are a program's own providers known
-		if _, err := cfg.ResolveModel(name); err != nil && works {
+	for _, name := range append(slices.Clip(cfg.Model.Fallback), cfg.Model.Routing.LargeContext) { // only now are a program's own providers known
+		if _, err := cfg.ResolveModel(name); err != nil && works && name != "" {
 			a.screen.note("skipped a fallback: " + err.Error())
 		}
 	}

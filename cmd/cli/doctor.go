@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -150,6 +151,9 @@ func (e *exam) agents(rt *aetheel.Runtime, library *config.Library) (models []st
 	return models
 }
 
+// leastWindow is about what an agent needs to read a file or two.
+const leastWindow = 16_000
+
 // models asks each one's server, which costs nothing.
 func (e *exam) models(ctx context.Context, used []string) {
 	cfg, routing := e.cfg, e.cfg.Model.Routing
@@ -165,7 +169,13 @@ func (e *exam) models(ctx context.Context, used []string) {
 	var probing sync.WaitGroup
 	for i, m := range models {
 		if !cfg.Providers[m.Provider].Custom {
-			probing.Go(func() { errs[i] = client.Probe(ctx, m) })
+			probing.Go(func() {
+				ctx, cancel := context.WithTimeout(ctx, time.Minute) // a local model may have to be loaded
+				defer cancel()
+				if errs[i] = client.Probe(ctx, m); errs[i] == nil {
+					models[i].Window = min(m.Window, cmp.Or(client.Window(ctx, m), m.Window))
+				}
+			})
 		}
 	}
 	probing.Wait()
@@ -174,7 +184,11 @@ func (e *exam) models(ctx context.Context, used []string) {
 			e.note("model", warning, errs[i].Error())
 			continue
 		}
-		e.check("model", errs[i], fmt.Sprintf("%s: a window of %s tokens, at $%g in and $%g out a million", m.Name(), show.Tokens(m.Window), m.InputUSD, m.OutputUSD))
+		if errs[i] == nil && m.Window < leastWindow {
+			e.note("model", warning, fmt.Sprintf("%s has a window of only %d tokens, of which the prompt and tools take about 2,000: raise it on its server (for Ollama, set OLLAMA_CONTEXT_LENGTH)", m.Name(), m.Window))
+			continue
+		}
+		e.check("model", errs[i], fmt.Sprintf("%s answers, and is taken to have a window of %s tokens, at $%g in and $%g out a million", m.Name(), show.Tokens(m.Window), m.InputUSD, m.OutputUSD))
 	}
 }
 

@@ -41,6 +41,14 @@ func (c *Client) localModel(ctx context.Context, m config.Model, last localModel
 	return found
 }
 
+// Window returns the window that a local server really gives a model, or zero if the server does not say.
+func (c *Client) Window(ctx context.Context, m config.Model) int {
+	if m.Dialect().Local != config.Ollama && m.Dialect().Local != config.LMStudio {
+		return 0
+	}
+	return c.localModel(ctx, m, localModel{}).window
+}
+
 // askOllama loads the model first, as the call would. Only a loaded model's window is the real one: /api/show gives
 // the most that the model could have, and another client may have loaded it with other options.
 func (c *Client) askOllama(ctx context.Context, m config.Model, root string) (found localModel) {

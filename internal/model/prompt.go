@@ -31,6 +31,9 @@ func newPrompt(w wire, system string, specs []agent.ToolSpec) *prompt {
 			p.err = fmt.Errorf("the schema of tool %s is not a JSON object", s.Name)
 			return p
 		}
+		if !bytes.Contains(s.Schema, []byte(`"properties"`)) && bytes.Contains(s.Schema, []byte(`"object"`)) { // OpenAI insists
+			s.Schema = append([]byte(`{"properties":{},`), bytes.TrimSpace(s.Schema)[1:]...)
+		}
 		list = append(list, w.tool(s)...)
 	}
 	if len(list) > 0 {
