@@ -78,6 +78,8 @@ type watcher struct {
 	wake         chan struct{}
 	// failure is guarded by the hub's lock. seen is the failure that the watcher has had time to read up to.
 	failure, seen error
+	// home is where the conversation was in memory at the last poll, if it was.
+	home *conversation
 }
 
 // announce tells of entries that have reached the disk.
@@ -139,15 +141,36 @@ func (w *watcher) sleep(ctx context.Context) error {
 	if w.seen != nil {
 		return nil
 	}
-	select {
-	case <-w.wake:
-	case <-time.After(time.Second):
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-w.ctx.Done():
-		return context.Cause(w.ctx)
+	for {
+		select {
+		case <-w.wake:
+			return nil
+		case <-time.After(time.Second):
+			if !w.heardAll() {
+				return nil
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-w.ctx.Done():
+			return context.Cause(w.ctx)
+		}
 	}
-	return nil
+}
+
+// heardAll reports whether this process has owned the conversation since the last poll, so that each commit came with news.
+func (w *watcher) heardAll() bool {
+	w.mu.Lock()
+	res := w.residents[w.named[w.conversation]]
+	w.mu.Unlock()
+	before := w.home
+	if w.home = nil; res != nil {
+		select {
+		case <-res.loaded:
+			w.home = res.c
+		default:
+		}
+	}
+	return w.home != nil && w.home == before
 }
 
 // pageSize bounds the events that a watcher holds at once.
