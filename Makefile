@@ -18,7 +18,7 @@ test:
 FUZZTIME ?= 20s
 FUZZ ?= .
 
-.PHONY: fuzz
+.PHONY: fuzz soak
 
 # Go fuzzes one target at a time. It lists a package's targets, and then names the package.
 fuzz:
@@ -31,6 +31,12 @@ fuzz:
 		done; \
 		test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }; \
 	}
+
+KILLS ?= 1000
+SEED ?= 0
+
+soak:
+	go test ./internal/soak -count=1 -v -timeout 4h -kills $(KILLS) -seed $(SEED)
 
 lint:
 	go vet ./...
