@@ -80,7 +80,7 @@ func TestContainerKeepsValuesOutOfSight(t *testing.T) {
 	arguments, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, file := range arguments {
 		if line, _ := os.ReadFile(file); strings.Contains(string(line), token) {
-			found += file
+			t.Errorf("the value shows in %q", line)
 		}
 	}
 	cancel()
