@@ -13,7 +13,7 @@ import (
 )
 
 // patience ends a test that would otherwise hang.
-const patience = 20 * time.Second
+const patience = 2 * time.Minute
 
 // The people, by id.
 const (
@@ -67,6 +67,9 @@ type board struct {
 	// refuse, unless nil, returns the status to refuse a post with, or 0.
 	refuse  func(shown) int
 	refused int
+	// Posts to the stuck chat get no answer while it is that.
+	stuck   string
+	hanging bool
 	// burst, unless 0, is how many posts a chat takes before it imposes a second's wait.
 	burst, limited int
 	recent         map[string]int
@@ -124,6 +127,8 @@ func (b *board) until(what string, ready func() bool) {
 
 // take returns the status of a post.
 func (b *board) take(p shown) (status int) {
+	b.do(func() { b.hanging = b.hanging || p.chat == b.stuck })
+	b.wait(nil, func() bool { return p.chat != b.stuck })
 	b.do(func() {
 		switch {
 		case time.Now().Before(b.blocked[p.chat]):

@@ -103,18 +103,28 @@ func (c *Channel) BadToken(variable string) error {
 // Penalty is the wait after a failure that only a person can put right.
 const Penalty = 15 * time.Minute
 
-// maxTold bounds what strangers can add to the log.
-const maxTold = 1000
-
 // Tell logs and prints something that the owner should act on, unless it has been told before.
 func (c *Channel) Tell(format string, args ...any) {
 	line := c.name + ": " + fmt.Sprintf(format, args...)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.told[line] && len(c.told) < maxTold {
+	if !c.told[line] {
 		c.told[line] = true
 		c.Runtime.Logger().Warn(line)
 		c.print(line)
+	}
+}
+
+// maxTold bounds what strangers can add to the log.
+const maxTold = 1000
+
+// ignoring tells of a chat or a person that is not listed.
+func (c *Channel) ignoring(format string, args ...any) {
+	c.mu.Lock()
+	full := len(c.told) >= maxTold
+	c.mu.Unlock()
+	if !full {
+		c.Tell("ignoring "+format, args...)
 	}
 }
 

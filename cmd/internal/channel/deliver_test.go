@@ -122,17 +122,47 @@ func TestResultsGoOnlyWhereTheyWereAskedFor(t *testing.T) {
 	})
 }
 
+// job runs a request for a chat as a schedule or a webhook does.
+func (w *world) job(name, chat, text string) {
+	g, err := group.Find(w.Context(), w.rt, name)
+	w.must(err)
+	view, err := g.Runtime(w.rt)
+	w.must(err)
+	_, err = view.Run(w.Context(), actors.Prompt{Conversation: g.Conversation("job"), Origin: "cron", Address: w.name + ":" + chat, Text: text})
+	w.must(err)
+}
+
+func TestOneOfTwoServersRunsTheChannel(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.start()
+	w.ask(familyChat, member, "to the first")
+	second := &world{board: w.board, fake: w.fake, model: w.model, home: w.home, project: w.project, env: w.env}
+	second.start()
+	defer second.stop()
+	second.job("family", familyChat, "recorded by the second")
+	w.await(familyChat, "heard recorded by the second")
+	w.stop()
+	w.has(w.ask(familyChat, member, "to the second"), "heard to the second")
+	w.once(w.text(""), "to the first", "recorded by the second", "to the second")
+}
+
+func TestASlowChatHoldsUpNoOther(t *testing.T) {
+	onBoth(t, func(w *world) {
+		w.stuck = clubChat
+		w.start()
+		w.say(clubChat, member, "first")
+		w.until("a call that hangs", func() bool { return w.hanging })
+		w.has(w.ask(familyChat, member, "second"), "heard second")
+		w.do(func() { w.stuck = "" })
+		w.await(clubChat, "heard first")
+	})
+}
+
 func TestOthersConversationsAreDeliveredWhileTheChatIsInTheGroup(t *testing.T) {
 	onBoth(t, func(w *world) {
 		w.open()
-		for name, chat := range map[string]string{"club": clubChat, "family": familyChat} {
-			g, err := group.Find(w.Context(), w.rt, name)
-			w.must(err)
-			view, err := g.Runtime(w.rt)
-			w.must(err)
-			_, err = view.Run(w.Context(), actors.Prompt{Conversation: g.Conversation("job"), Origin: "cron", Address: w.name + ":" + chat, Text: "for " + name})
-			w.must(err)
-		}
+		w.job("club", clubChat, "for club")
+		w.job("family", familyChat, "for family")
 		w.owner("group remove club")
 		w.owner("group add rivals " + w.name + ":" + clubChat)
 		w.start()

@@ -25,12 +25,12 @@ func (d *Desk) Receive(ctx context.Context, m Message) error {
 	case err != nil:
 		return err
 	case !listed:
-		d.Tell("ignoring a chat that is in no group; to add it: aetheel group add NAME %s", m.At.Chat)
+		d.ignoring("a chat that is in no group; to add it: aetheel group add NAME %s", m.At.Chat)
 		return nil
 	case d.RequireMention && !m.Private && !m.Mentions && (m.Literal || !namesCommand(m.Text)):
 		return nil
 	case !d.mayTalk(m.From):
-		d.Tell("ignoring the user %s in %s; to let them talk, add that id to admins or allow_from under [channels.%s]", m.From.ID, m.At.Chat, d.name)
+		d.ignoring("the user %s in %s; to let them talk, add that id to admins or allow_from under [channels.%s]", m.From.ID, m.At.Chat, d.name)
 		return nil
 	}
 	r, err := d.room(Address{g.First(m.At.Chat), m.At.Thread})

@@ -143,6 +143,13 @@ func TestDiscordDoesNotRetryAFatalClose(t *testing.T) {
 	f.closeCode = 4014
 	w.start()
 	w.awaitTold("Message Content intent")
-	w.stop()
-	w.until("no second login", func() bool { return f.logins == 1 })
+	w.do(func() { w.burst = 2 }) // so that this lasts longer than any ordinary retry would wait
+	w.model.On("", mock.Say(strings.Repeat("word ", 2000)+"THE END"))
+	w.job("club", clubChat, "report")
+	w.await(clubChat, "THE END")
+	w.do(func() {
+		if f.logins != 1 {
+			t.Errorf("%d logins", f.logins)
+		}
+	})
 }
