@@ -32,22 +32,22 @@ type Channel struct {
 	service Service
 	news    chan struct{}
 
-	print func(string)
-	mu    sync.Mutex
-	told  map[string]bool
+	inform func(string)
+	mu     sync.Mutex
+	told   map[string]bool
 }
 
 // Channels are those that are switched on.
 type Channels []*Channel
 
-// Open checks the tokens of the services that are set up. One that cannot be reached yet is no error. print shows the
+// Open checks the tokens of the services that are set up. One that cannot be reached yet is no error. inform shows the
 // owner a line that is also logged.
-func Open(ctx context.Context, rt *aetheel.Runtime, print func(string), kinds ...Kind) (all Channels, err error) {
+func Open(ctx context.Context, rt *aetheel.Runtime, inform func(string), kinds ...Kind) (all Channels, err error) {
 	for _, kind := range kinds {
 		c := &Channel{
 			Channel: kind.Settings(rt.Config().Channels), Runtime: rt, name: kind.Name, news: make(chan struct{}, 1),
-			HTTP:  &http.Client{Transport: http.DefaultTransport.(*http.Transport).Clone(), Timeout: time.Minute},
-			print: print, told: map[string]bool{},
+			HTTP:   &http.Client{Transport: http.DefaultTransport.(*http.Transport).Clone(), Timeout: time.Minute},
+			inform: inform, told: map[string]bool{},
 		}
 		if c.TokenEnv == "" {
 			continue
@@ -111,7 +111,7 @@ func (c *Channel) Tell(format string, args ...any) {
 	if !c.told[line] {
 		c.told[line] = true
 		c.Runtime.Logger().Warn(line)
-		c.print(line)
+		c.inform(line)
 	}
 }
 

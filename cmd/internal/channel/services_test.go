@@ -10,7 +10,7 @@ import (
 )
 
 // speaks has an agent say something new in a chat, and checks under whose name that shows.
-func (w *world) speaks(chat, agent, speaker string) shown {
+func (w *world) speaks(chat, agent, speaker string) {
 	w.Helper()
 	task := fmt.Sprint("line", len(w.in("")), ".")
 	w.say(chat, member, "@"+agent+" "+task)
@@ -18,7 +18,6 @@ func (w *world) speaks(chat, agent, speaker string) shown {
 	if prefixed := strings.HasPrefix(strings.TrimLeft(p.text, "*"), agent); p.speaker != speaker || prefixed != (speaker == "") {
 		w.Errorf("%s said %q as %q", agent, p.text, p.speaker)
 	}
-	return p
 }
 
 func TestTelegramAgentsKeepTheirBots(t *testing.T) {
