@@ -9,9 +9,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/aetheel/aetheel/actors"
@@ -164,21 +162,4 @@ func (c *client) rest() (ok bool) {
 		return ""
 	})
 	return ok
-}
-
-func (c *client) stop() {
-	c.must(c.p.Process.Signal(syscall.SIGTERM))
-	c.p.succeeds()
-}
-
-var goroutinesPattern = regexp.MustCompile(`(?m)^go_goroutines (\d+)$`)
-
-func (c *client) goroutines() int {
-	_, metrics := c.call(http.MethodGet, "/metrics", nil)
-	found := goroutinesPattern.FindSubmatch(metrics)
-	if found == nil {
-		c.Fatalf("no count of goroutines in %q", metrics)
-	}
-	n, _ := strconv.Atoi(string(found[1]))
-	return n
 }

@@ -183,12 +183,11 @@ func (p *process) launch() *process {
 	p.d.must(p.Start())
 	var gone context.CancelFunc
 	p.alive, gone = context.WithCancel(context.Background())
-	dumpGoroutines := func() { _ = p.Process.Signal(syscall.SIGQUIT) }
-	hung := time.AfterFunc(2*patience, dumpGoroutines)
+	hung := time.AfterFunc(2*patience, p.dumpGoroutines)
 	go func() { _ = p.Wait(); hung.Stop(); gone() }()
 	p.d.Cleanup(func() {
 		if p.alive.Err() == nil && p.d.Failed() {
-			dumpGoroutines()
+			p.dumpGoroutines()
 			<-p.alive.Done()
 			p.d.Logf("%v was still running:\n%s", p.Args[1:], &p.stderr)
 		}
@@ -222,6 +221,8 @@ func (p *process) succeeds() string {
 	}
 	return p.stdout.String()
 }
+
+func (p *process) dumpGoroutines() { _ = p.Process.Signal(syscall.SIGQUIT) }
 
 func (p *process) kill() {
 	_ = p.Process.Kill()

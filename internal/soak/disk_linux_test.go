@@ -140,6 +140,7 @@ func TestFullDiskStopsAServersIntake(t *testing.T) {
 	if d.free(); len(c.seeAll(d.order)) > 0 || !c.rest() {
 		t.Fatalf("the server ended:\n%s", &c.p.stderr)
 	}
-	c.stop()
+	d.must(c.p.Process.Signal(syscall.SIGTERM))
+	c.p.succeeds()
 	d.audit()
 }

@@ -82,8 +82,6 @@ func (m *mind) answer(r aetheeltest.Request) aetheeltest.Reply {
 	if m.flaky && m.asked[step] <= 2 {
 		reply = m.spoil(reply, rand.New(rand.NewPCG(m.seed, digest(fmt.Sprint(step, m.asked[step])))))
 	}
-	// A connection that is kept open would count as a goroutine of the server's.
-	reply.Header = http.Header{"Connection": {"close"}}
 	return reply
 }
 

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -145,13 +146,13 @@ func (s *siege) serve() {
 		}
 		s.killed(p)
 	}
+	open = append(open, s.newJob(true)) // so that the last server does a whole job
 	p, _ := s.attack("serve")
 	c, ok := s.connect(p)
 	if !ok || len(c.seeAll(open)) > 0 || !c.rest() {
 		s.Fatalf("the last server ended with status %d:\n%s", p.status(), &p.stderr)
 	}
 	c.checkServerLeaks()
-	c.stop()
 }
 
 // seeAll returns the jobs that are still open when the server dies.
@@ -170,24 +171,33 @@ func (c *client) seeAll(jobs []*job) (open []*job) {
 	return open
 }
 
-// checkServerLeaks demands that one more job leave a server at rest as it found it.
+var (
+	// heldPattern matches the files that only a conversation opens, and workPattern the code that runs only for one.
+	heldPattern = regexp.MustCompile(`/(project|home/(forks|running|trash/[A-Z0-9]+|locks/\d+))(/|$)`)
+	workPattern = regexp.MustCompile(`actors\.\(\*(conversation|worker|supervisor|thought|batch)\)|model\.\(\*(talk|stream)\)|internal/(sandbox|ipc|tools)|fork\.\(\*Fork\)|os/exec`)
+	// busyPattern matches a goroutine that may be just about to end.
+	busyPattern = regexp.MustCompile(`^goroutine .*\[(running|runnable|syscall)`)
+)
+
+// checkServerLeaks ends a server at rest, to look at its goroutines.
 func (c *client) checkServerLeaks() {
-	before := c.goroutines()
-	if !c.see(c.newJob(false)) || !c.rest() {
-		c.Fatalf("the last server ended with status %d:\n%s", c.p.status(), &c.p.stderr)
-	}
 	c.eventually(func() string {
-		if now := c.goroutines(); now > before {
-			return fmt.Sprintf("%d goroutines have become %d", before, now)
-		}
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", c.p.Process.Pid))
 		for _, descriptor := range descriptors {
-			if file, _ := os.Readlink(descriptor); strings.HasPrefix(file, c.project) || strings.HasPrefix(file, filepath.Join(c.home, "forks")) {
+			if file, _ := os.Readlink(descriptor); heldPattern.MatchString(strings.TrimPrefix(file, c.root)) {
 				return file + " is still open"
 			}
 		}
 		return ""
 	})
+	c.p.dumpGoroutines()
+	<-c.p.alive.Done()
+	c.has(c.p.stderr.String(), "persistence.(*writer).run")
+	for stack := range strings.SplitSeq(c.p.stderr.String(), "\n\n") {
+		if workPattern.MatchString(stack) && !busyPattern.MatchString(stack) {
+			c.Errorf("a goroutine is left:\n%s", stack)
+		}
+	}
 }
 
 // keep saves what a failed round left, since the same seed need not hit the same instant again.
