@@ -31,6 +31,7 @@ type served struct {
 
 func (d *desk) serving(args ...string) *served {
 	d.Helper()
+	binary(d) // before the patience begins to run out
 	s := &served{desk: d, cmd: d.command(append([]string{"serve"}, args...)...)}
 	stderr, err := s.cmd.StderrPipe()
 	if err == nil {

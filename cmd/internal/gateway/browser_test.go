@@ -79,9 +79,9 @@ func (t tab) sees(selector, text string) {
 	t.until(visible(selector, text))
 }
 
-func (t tab) loses(selector, text string) {
+func (t tab) loses(selector string) {
 	t.Helper()
-	t.until("!" + visible(selector, text))
+	t.until("!" + visible(selector, ""))
 }
 
 // click uses the mouse, so it fails to reach what is covered.

@@ -57,7 +57,8 @@ func TestHookRunsEachDeliveryOnce(t *testing.T) {
 	equal(t, again.Repeated && again.Conversation == first.Conversation, true)
 	equal(t, deliver("Idempotency-Key", "two").Repeated, false)
 	equal(t, deliver("Idempotency-Key", "two").Repeated, true)
-	equal(t, deliver().Conversation == deliver().Conversation, false)
+	unnamed := deliver()
+	equal(t, deliver().Conversation == unnamed.Conversation, false)
 	equal(t, len(w.model.All()), 4)
 }
 

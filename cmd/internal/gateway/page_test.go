@@ -87,12 +87,12 @@ func TestPageStreamsCancelsAndApproves(t *testing.T) {
 	b.click(`[aria-label="Cancel general"]`, "")
 	b.sees(".handoff", "cancelled")
 	b.click(".question button", "Approve")
-	b.loses(".question", "")
+	b.loses(".question")
 	b.sees("#draft strong", "word")
 	b.click("#cancel", "Stop")
 	b.sees(".result", "cancelled")
-	b.loses("#draft *", "")
-	b.loses("#cancel", "")
+	b.loses("#draft *")
+	b.loses("#cancel")
 
 	b.do(chromedp.Reload())
 	b.sees(".note", "Approved")
@@ -108,7 +108,7 @@ func TestPageMergesAndDropsForks(t *testing.T) {
 	b.click("[data-fork]", "poet.md")
 	b.click("dialog button", "Drop")
 	b.click(".box button", "Drop")
-	b.loses("[data-fork]", "")
+	b.loses("[data-fork]")
 
 	b.send("experiment")
 	b.click(".result button", "Review")
@@ -121,7 +121,7 @@ func TestPageMergesAndDropsForks(t *testing.T) {
 	b.click("dialog button", "Merge")
 	b.click(".box button", "Approve")
 	b.sees("#toast", "Merged 1 file")
-	b.loses("[data-fork]", "")
+	b.loses("[data-fork]")
 	equal(t, w.read(file), "You rhyme.\n")
 }
 
@@ -170,6 +170,6 @@ func TestPageOutlastsARestart(t *testing.T) {
 	w.g.Start(server)
 	b.send("") // what was typed is still there
 	b.sees(".speech", "after")
-	b.loses("#offline", "")
+	b.loses("#offline")
 	equal(t, b.eval(`[...document.querySelectorAll(".prompt, .speech .prose")].map((e) => e.innerText)`), "one,before,two,after")
 }

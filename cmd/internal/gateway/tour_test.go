@@ -130,7 +130,7 @@ func TestTour(t *testing.T) {
 
 	b.click("a", "Usage")
 	b.sees(".bar", "programmer")
-	b.loses("#panel", "")
+	b.loses("#panel")
 	equal(t, b.eval(`document.querySelectorAll(".columns > div").length`), "30")
 	equal(t, b.eval(`document.getElementById("to-cluster").hidden`), "true")
 	b.view("usage")
@@ -143,7 +143,7 @@ func TestTour(t *testing.T) {
 	b.view("phone-sidebar")
 	b.click(".conversation", "Why are some carts")
 	b.sees(".question", "Edit")
-	b.loses("#sidebar", "")
+	b.loses("#sidebar")
 	b.view("phone")
 	b.click("#open-panel", "")
 	b.sees("#tree", "testing")

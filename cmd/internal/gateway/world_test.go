@@ -229,7 +229,7 @@ func (w *world) dial(protocols []string, pairs ...string) (*websocket.Conn, int)
 	options := &websocket.DialOptions{HTTPClient: w.client, HTTPHeader: headers(pairs...), Subprotocols: protocols}
 	conn, response, err := websocket.Dial(w.ctx, w.g.URL()+"/ws", options) //nolint:bodyclose // Dial closes it
 	if response == nil {
-		w.Fatal(err)
+		panic(err)
 	}
 	if conn != nil {
 		conn.SetReadLimit(-1)
