@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
 	"github.com/aetheel/aetheel/cmd/internal/group"
 	"github.com/aetheel/aetheel/cmd/internal/show"
 	"github.com/aetheel/aetheel/config"
@@ -70,6 +72,9 @@ func (r *room) deliverEvent(record persistence.Conversation, e actors.Event) err
 	key := fmt.Sprintf("%d-%d", record.ID, e.Seq)
 	if err := r.track(record, e, key); err != nil {
 		return err
+	}
+	if result, ok := e.Data.(actors.Result); ok && result.Status == agent.Cancelled && record.Origin == schedule.Origin {
+		e.Data = actors.Result{Status: agent.Done, UnmergedForks: result.UnmergedForks} // why it ended has been shown
 	}
 	p := wordEvent(e, key, record.Group != config.MainGroup)
 	if p.Key, p.Group = key, record.Group; p.Text == "" {

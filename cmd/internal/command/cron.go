@@ -103,7 +103,7 @@ func listJobs(ctx context.Context, c *Call) (Output, error) {
 		case !j.Began.IsZero():
 			next = "under way"
 		case j.Failures > 0:
-			notes = append(notes, fmt.Sprintf("%s last failed with: %s", j.ID, j.Last.Error))
+			notes = append(notes, fmt.Sprintf("%s failed its last run (%s)", j.ID, j.Last.Error))
 		}
 		rows = append(rows, []string{j.ID, cmp.Or(j.Expression, "once"), j.Zone, next, cmp.Or(j.Group, j.Project), show.Gist(j.Prompt, 100)})
 	}

@@ -31,17 +31,17 @@ func TestCronInAChat(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sessions[name] = &Session{Config: view.Config(), Runtime: view, Address: chat + "/9"}
+		sessions[name] = &Session{Config: view.Config(), Runtime: view, Address: chat + ":9"}
 		sessions[name+" guest"] = &Session{Config: view.Config(), Runtime: view, Address: chat, Guest: true}
 	}
 	for _, c := range [][3]string{
-		{"family", `/cron add 0 9 * * 1,3 say "it's  time"`, `0 9 * * 1,3|say "it's  time"|Europe/Paris|family|telegram:1/9`},
-		{"family", `/cron add --tz UTC "0 9 * * *" 5 tips`, `0 9 * * *|5 tips|UTC|family|telegram:1/9`},
-		{"family", `/cron add “0 9 * * *” hello`, `0 9 * * *|hello|Europe/Paris|family|telegram:1/9`},
-		{"family", "/cron add @every 2h one\ntwo", "@every 2h|one\ntwo|Europe/Paris|family|telegram:1/9"},
-		{"family", `/cron add "@every 2h" hello`, `@every 2h|hello|Europe/Paris|family|telegram:1/9`},
+		{"family", `/cron add 0 9 * * 1,3 say "it's  time"`, `0 9 * * 1,3|say "it's  time"|Europe/Paris|family|telegram:1:9`},
+		{"family", `/cron add --tz UTC "0 9 * * *" 5 tips`, `0 9 * * *|5 tips|UTC|family|telegram:1:9`},
+		{"family", `/cron add “0 9 * * *” hello`, `0 9 * * *|hello|Europe/Paris|family|telegram:1:9`},
+		{"family", "/cron add @every 2h one\ntwo", "@every 2h|one\ntwo|Europe/Paris|family|telegram:1:9"},
+		{"family", `/cron add "@every 2h" hello`, `@every 2h|hello|Europe/Paris|family|telegram:1:9`},
 		{"main", `/cron add --group family @daily hello`, `@daily|hello|Europe/Paris|family|telegram:1`},
-		{"main", `/cron add @daily hello`, `@daily|hello|Europe/Paris|main|telegram:0/9`},
+		{"main", `/cron add @daily hello`, `@daily|hello|Europe/Paris|main|telegram:0:9`},
 		{"owner", `/cron add @daily hello`, `@daily|hello|Europe/Paris||`},
 		{"family", `/cron add 0 0 9 * * * hello`, "five fields"},
 		{"family", `/cron add 0 9 * * * --tz UTC hello`, "put --tz before"},

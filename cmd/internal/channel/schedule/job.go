@@ -102,8 +102,7 @@ func (j Job) groupAmong(groups []group.Group) (group.Group, bool) {
 		return group.Group{}, false
 	}
 	return groups[i], j.Address == "" || slices.ContainsFunc(groups[i].Chats, func(chat string) bool {
-		thread, found := strings.CutPrefix(j.Address, chat)
-		return found && strings.TrimLeft(thread, "0123456789") == thread
+		return strings.HasPrefix(j.Address+":", chat+":")
 	})
 }
 

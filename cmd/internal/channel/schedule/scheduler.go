@@ -113,12 +113,12 @@ func (s *scheduler) fire(ctx context.Context, id string) error {
 		if err := drop(ctx, s.rt, j); err != nil {
 			return err
 		}
+		s.rt.Logger().Warn("a scheduled run did not finish", "schedule", id, "status", result.Status, "error", result.Error)
+		if j.Group != "" && j.Group != config.MainGroup { // an error may quote a provider, a path or what the owner has spent
+			result.Error = "the reason is in the server's log"
+		}
 	}
 
-	if result.Error != "" && j.Group != "" && j.Group != config.MainGroup { // it may quote the owner's provider or paths
-		s.rt.Logger().Warn("scheduled run failed", "schedule", id, "error", result.Error)
-		result.Error = "an error that is in the server's log"
-	}
 	if j = j.ended(result); j.Paused != "" {
 		s.rt.Logger().Warn("schedule paused", "schedule", id, "why", j.Paused)
 		if view != nil { // otherwise it has no chat left to tell
@@ -151,10 +151,10 @@ func (j Job) ended(result actors.Result) Job {
 		j.Failures = 0
 	case result.Status == agent.Cancelled:
 	case j.Expression == "":
-		j.Failures, j.Paused = 1, "its only run failed: "+why
+		j.Failures, j.Paused = 1, fmt.Sprintf("its only run failed (%s)", why)
 	default:
 		if j.Failures++; j.Failures >= maxFailures {
-			j.Paused = fmt.Sprintf("%d runs in a row failed, the last with: %s", j.Failures, why)
+			j.Paused = fmt.Sprintf("%d runs in a row failed (%s)", j.Failures, why)
 		}
 	}
 	if j.Expression != "" {

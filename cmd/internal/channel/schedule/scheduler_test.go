@@ -214,7 +214,7 @@ func TestTwoServersFireOnceAndOneTakesOver(t *testing.T) {
 func TestRepeatedFailurePausesWithOneNotice(t *testing.T) {
 	w := newWorld(t)
 	failing := func() { w.model.On("report", aetheeltest.Fail(400, "no such model")) }
-	j := w.add(w.group("main", "telegram:1"), "telegram:1/7")
+	j := w.add(w.group("main", "telegram:1"), "telegram:1:7")
 	failing()
 	w.pass(time.Hour)
 	w.model.On("report", aetheeltest.Say("Better."))
@@ -233,7 +233,7 @@ func TestRepeatedFailurePausesWithOneNotice(t *testing.T) {
 	}
 	w.ran(5, 5)
 	w.nothingIsResumable()
-	if n := w.notices(); len(n) != 1 || !strings.HasPrefix(n[0], "telegram:1/7 ") || !strings.Contains(n[0], "no such model") || !strings.Contains(n[0], "cron resume "+j.ID) {
+	if n := w.notices(); len(n) != 1 || !strings.HasPrefix(n[0], "telegram:1:7 ") || !strings.Contains(n[0], "no such model") || !strings.Contains(n[0], "cron resume "+j.ID) {
 		t.Errorf("the notices are %q", n)
 	}
 
@@ -336,9 +336,9 @@ func TestTheToolAsksAndAScheduledRunCannotUseIt(t *testing.T) {
 	schedule := aetheeltest.Use("Schedule", aetheeltest.Args{"prompt": "report", "at": "30m", "timezone": "Asia/Tokyo"})
 	w.model.On("remind me", schedule, aetheeltest.Echo)
 	w.model.On("report", schedule, aetheeltest.Echo)
-	result := must(w.group("family", "discord:5").Run(w.ctx, actors.Prompt{Text: "remind me", Address: "discord:5/6"}))
+	result := must(w.group("family", "discord:5").Run(w.ctx, actors.Prompt{Text: "remind me", Address: "discord:5:6"}))
 	j := must(List(w.ctx, w.rt))[0]
-	if !strings.Contains(result.Text, j.When()+" (Asia/Tokyo)") || !strings.Contains(result.Text, "no server") || j.Group != "family" || j.Address != "discord:5/6" {
+	if !strings.Contains(result.Text, j.When()+" (Asia/Tokyo)") || !strings.Contains(result.Text, "no server") || j.Group != "family" || j.Address != "discord:5:6" {
 		t.Errorf("%q made %+v", result.Text, j)
 	}
 	w.pass(time.Hour)
