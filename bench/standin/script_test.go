@@ -22,11 +22,11 @@ func TestOnlyWholeWorkCounts(t *testing.T) {
 		{"FANOUT n=3 turns=1", nil, "delegate is not offered"},
 		{"hello", nil, "no WORK order"},
 	} {
-		body := fmt.Sprintf(`{"tools": [{"function": {"name": "read"}}], "messages": [{"role": "user", "content": %q}`, c.order)
+		body := fmt.Appendf(nil, `{"tools": [{"function": {"name": "read"}}], "messages": [{"role": "user", "content": %q}`, c.order)
 		for _, result := range c.results {
-			body += fmt.Sprintf(`, {"content": %q, "role": "tool"}`, result)
+			body = fmt.Appendf(body, `, {"content": %q, "role": "tool"}`, result)
 		}
-		if got := fmt.Sprint(s.decide(chat{}.read(value(body + "]}").object()))); !strings.Contains(got, c.want) {
+		if got := fmt.Sprint(s.decide(chat{}.read(value(append(body, "]}"...)).object()))); !strings.Contains(got, c.want) {
 			t.Errorf("%s after %d results: %.200s, want %s", c.order, len(c.results), got, c.want)
 		}
 	}
