@@ -65,6 +65,8 @@ func BenchmarkNodes(b *testing.B) {
 			}
 			w.succeed()
 			b.ReportMetric(float64(b.N*conversations)/b.Elapsed().Seconds(), "conversations/s")
+			busiest := column[float64](w, `SELECT count(*)::float8 FROM events WHERE type = 'result' GROUP BY node ORDER BY 1 DESC`)[0]
+			b.ReportMetric(100*busiest/float64(b.N*conversations), "%/busiest-node")
 		})
 	}
 }

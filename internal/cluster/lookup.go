@@ -29,6 +29,7 @@ func (n *Node) Deliver(ctx context.Context, conversation int64, order []byte) ([
 	ctx, cancel := context.WithTimeout(ctx, deliveryLimit)
 	defer cancel()
 	defer context.AfterFunc(n.ctx, cancel)()
+	defer n.roster.delivered(conversation)
 	identity, why := proto.NewClusterIdentity(strconv.FormatInt(conversation, 10), conversationKind), errNoNode
 	for delay := 5 * time.Millisecond; ; delay = min(2*delay, poll) {
 		if pid := n.find(ctx, identity); pid != nil {

@@ -22,9 +22,15 @@ const (
 type roster struct {
 	mu    sync.Mutex
 	nodes []postgres.Node
-	// placed holds the choices made since the list was read, by conversation. They count as load, so a burst spreads.
-	placed map[int64]string
+	// placed holds the choices that the list may not show yet, by conversation. They count as load, so a burst spreads.
+	placed map[int64]placement
 	failed map[attempt]time.Time
+}
+
+type placement struct {
+	lease string
+	// expires is zero once the order has been delivered.
+	expires time.Time
 }
 
 type attempt struct {
@@ -32,14 +38,30 @@ type attempt struct {
 	address      string
 }
 
-func newRoster() *roster { return &roster{placed: map[int64]string{}, failed: map[attempt]time.Time{}} }
+func newRoster() *roster {
+	return &roster{placed: map[int64]placement{}, failed: map[attempt]time.Time{}}
+}
 
 func (r *roster) replace(nodes []postgres.Node) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.nodes = slices.Clone(nodes)
-	clear(r.placed)
+	maps.DeleteFunc(r.placed, func(_ int64, p placement) bool { return time.Now().After(p.expires) })
+	for _, p := range r.placed {
+		if i := slices.IndexFunc(r.nodes, func(n postgres.Node) bool { return n.Lease == p.lease }); i >= 0 {
+			r.burden(&r.nodes[i])
+		}
+	}
 	maps.DeleteFunc(r.failed, func(_ attempt, at time.Time) bool { return time.Since(at) > grudge })
+}
+
+// delivered notes that the next list will show where a conversation is.
+func (r *roster) delivered(conversation int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p, ok := r.placed[conversation]; ok {
+		r.placed[conversation] = placement{lease: p.lease}
+	}
 }
 
 func (r *roster) fail(conversation int64, address string) {
@@ -54,7 +76,7 @@ func (r *roster) choose(conversation int64, owner string) (address string, found
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	failed := func(n *postgres.Node) time.Time { return r.failed[attempt{conversation, n.Address}] }
-	owner = cmp.Or(owner, r.placed[conversation])
+	owner = cmp.Or(owner, r.placed[conversation].lease)
 	var open []*postgres.Node
 	for _, i := range rand.Perm(len(r.nodes)) { // so that nodes do not all break a tie the same way
 		n := &r.nodes[i]
@@ -74,10 +96,14 @@ func (r *roster) choose(conversation int64, owner string) (address string, found
 	if len(open) > 1 && !failed(best).IsZero() { // all that are surely alive have failed, so the others get their turn
 		best = slices.MinFunc(open, func(a, b *postgres.Node) int { return failed(a).Compare(failed(b)) })
 	}
-	best.Conversations++
-	r.placed[conversation] = best.Lease
+	r.burden(best)
+	r.placed[conversation] = placement{best.Lease, time.Now().Add(orderLimit)}
 	return best.Address, true
 }
+
+// burden counts a choice as if every node had made it, which in a burst they do. Otherwise each would close the whole
+// of a gap in the list, and together they would overshoot.
+func (r *roster) burden(n *postgres.Node) { n.Conversations += len(r.nodes) }
 
 func suspicion(n *postgres.Node) time.Duration { return n.Silence.Truncate(suspectAfter) }
 

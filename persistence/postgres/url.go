@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"strconv"
 	"strings"
@@ -60,15 +61,13 @@ func parse(address, password string) (*pgx.ConnConfig, error) {
 	}
 	settings.Password = password
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 5*time.Second)
-	for key, value := range map[string]string{
+	maps.Copy(settings.RuntimeParams, map[string]string{
 		"statement_timeout":                   strconv.FormatInt(callLimit.Milliseconds(), 10),
 		"idle_in_transaction_session_timeout": strconv.FormatInt(idleLimit.Milliseconds(), 10),
 		"default_transaction_isolation":       "read committed", // each statement sees what was committed while it waited for a lock
 		"client_encoding":                     "UTF8",
 		"tcp_keepalives_idle":                 "30", // frees the connections of a machine that has vanished
 		"tcp_keepalives_interval":             "5",
-	} {
-		settings.RuntimeParams[key] = value
-	}
+	})
 	return settings, nil
 }
