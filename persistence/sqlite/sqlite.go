@@ -127,6 +127,8 @@ func (fileLock) Check() error          { return nil }
 
 // Release removes the file first, so that there is not one for every conversation that ever ran.
 func (l fileLock) Release() {
-	_ = os.Remove(l.file.Path())
+	if l.file.Locked() { // at a second release, the file is the next holder's
+		_ = os.Remove(l.file.Path())
+	}
 	l.file.Close()
 }
