@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -11,20 +10,19 @@ import (
 
 func TestCronStoresAZoneAndShowsTheNextRun(t *testing.T) {
 	d := newDesk(t)
-	env := slices.Clip(d.env)
-	d.env = append(env, "TZ=UTC")
+	d.env = append(d.env, "TZ=UTC")
 	d.has(d.fail(2, "cron", "add", "0 0 30 2 *", "report"), "never runs")
 	job := decode[schedule.Job](d, d.run("cron", "add", "--json", "--tz", "Asia/Shanghai", "0 9 * * *", "far report"))
 	if job.Next.UTC().Hour() != 1 || time.Until(job.Next) > 24*time.Hour {
 		t.Errorf("09:00 in Shanghai is %v", job.Next)
 	}
 
-	d.env = append(env, "TZ=Asia/Tokyo")
+	d.env = append(d.env, "TZ=Asia/Tokyo")
 	stdout, stderr := d.start("cron", "add", "30 7 * * 7", "near report").exits(0)
 	d.has(stdout, "Sun ", "07:30 JST (Asia/Tokyo)")
 	d.has(stderr, "no server is running")
 
-	d.env = append(env, "TZ=UTC")
+	d.env = append(d.env, "TZ=UTC")
 	d.has(d.run("cron", "list"), "far report", "09:00 CST", "near report", "Asia/Tokyo", "07:30 JST")
 	d.run("cron", "remove", job.ID)
 	d.lacks(d.run("cron", "list"), "far report")
