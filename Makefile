@@ -20,17 +20,14 @@ FUZZ ?= .
 
 .PHONY: fuzz soak
 
-# Go fuzzes one target at a time. It lists a package's targets, and then names the package.
+# Go fuzzes one target at a time.
 fuzz:
-	@targets=$$(go test -list '^Fuzz' ./...) || { echo "$$targets"; exit 1; }; \
-	echo "$$targets" | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | grep -E '$(FUZZ)' | { \
-		failed=; \
-		while read -r package name; do \
-			echo "$$package $$name"; \
-			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $$package || failed="$$failed $$name"; \
+	@failed=; for dir in $$(go list -f '.{{slice .ImportPath (len .Module.Path)}}' ./...); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$dir/*_test.go 2>/dev/null); do \
+			echo "$$dir $$name" | grep -E '$(FUZZ)' || continue; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $$dir || failed="$$failed $$name"; \
 		done; \
-		test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }; \
-	}
+	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 KILLS ?= 1000
 SEED ?= 0
