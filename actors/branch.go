@@ -73,16 +73,12 @@ func (l *ledger) settledHistory() []agent.Message {
 		if ended, ok := events[len(events)-1].event.(agent.TurnEnded); ok && !ended.Retry {
 			break
 		}
-		if _, ok := events[len(events)-1].event.(agent.Seeded); ok {
+		if last := events[len(events)-1].event.Type(); last == (agent.Seeded{}).Type() || last == (agent.Checkpoint{}).Type() {
 			break
 		}
 		events = events[:len(events)-1]
 	}
-	state := agent.NewState(agent.Brief{})
-	for _, e := range events {
-		state.Apply(e.seq, e.request, e.event)
-	}
-	return state.Transcript(maxChoreInput)
+	return fold(events).Transcript(maxChoreInput)
 }
 
 // MergeBranch has a model sum up what was said in a branch, and tells its source's lead. The summary is the

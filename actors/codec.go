@@ -33,6 +33,7 @@ func init() {
 	register[agent.Heard]()
 	register[agent.Replied]()
 	register[agent.Compacted]()
+	register[agent.Checkpoint]()
 	register[agent.Began]()
 	register[agent.Returned]()
 	register[agent.Seeded]()

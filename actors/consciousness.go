@@ -49,6 +49,7 @@ func (r *Runtime) load(ctx context.Context, id int64) (*conversation, error) {
 	close(c.flushed.done)
 	c.onDisk.Store(log.Head)
 	c.ctx, c.stop = context.WithCancelCause(r.ctx)
+	c.checkpoint()
 	for _, p := range c.profiles {
 		c.defined[p.key()] = p
 	}
@@ -60,19 +61,6 @@ func (r *Runtime) load(ctx context.Context, id int64) (*conversation, error) {
 		}
 	}
 	return c, nil
-}
-
-// replay folds a journal. Up to the event numbered brief, it leaves out the steps that subagents took.
-func (r *Runtime) replay(ctx context.Context, conversation persistence.Conversation, brief int64) (*ledger, error) {
-	l := newLedger()
-	if brief > 0 {
-		outline := []string{TaskStarted{}.Type(), TaskEnded{}.Type(), Answered{}.Type()}
-		if err := r.read(ctx, conversation.ID, persistence.Filter{Until: brief, Actor: leadID, Types: outline}, l.apply); err != nil {
-			return nil, err
-		}
-		l.seq = brief
-	}
-	return l, r.read(ctx, conversation.ID, persistence.Filter{After: brief}, l.apply)
 }
 
 // run sets the conversation's agents going. It is called under the lock.
@@ -104,7 +92,7 @@ func (c *conversation) run() {
 // stopped, unless that was in good order.
 func (c *conversation) live() error {
 	root := &consciousness{supervisor{c: c, t: c.lead}, make(chan struct{})}
-	pid := c.rt.system.Root.Spawn(c.rt.crew.props(root))
+	pid := c.rt.system().Root.Spawn(c.rt.crew.props(root))
 	select {
 	case <-c.ctx.Done():
 	case <-c.log.Lost():
@@ -121,7 +109,7 @@ func (c *conversation) live() error {
 	flushed, unflushed := c.flushed, c.spent
 	c.mu.Unlock()
 
-	c.rt.system.Root.Stop(pid)
+	c.rt.system().Root.Stop(pid)
 	c.effects.Wait()
 	select {
 	case <-root.stopped:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -318,5 +319,43 @@ func TestContinuedTaskKeepsItsFirstWording(t *testing.T) {
 	s.Apply(2, 1, agent.Think{})
 	if s.Apply(3, 1, agent.Compacted{Cut: 2, Summary: "notes"}); !strings.Contains(s.History[0].Text, "the task") {
 		t.Errorf("%+v", s.History)
+	}
+}
+
+func TestCheckpointStandsForTheStepsBeforeIt(t *testing.T) {
+	w := newWorld(t)
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 30_000}})
+	w.tool("Page", true, func(context.Context, actors.Env) (string, error) { return strings.Repeat("word ", 20), nil })
+	w.cfg.Supervision.RepeatLimit = 0
+	var steps atomic.Int32
+	w.model.As(scribe, script.Say("the-notes"))
+	w.model.As("You are a subagent", script.Say("the-report"))
+	w.model.On("", script.Func(func(r script.Request) script.Reply {
+		switch step := steps.Add(1); {
+		case step == 1:
+			return script.Delegate("child")
+		case step < 14:
+			return together(slices.Repeat([]script.Reply{use("Page", nil)}, 100)...)
+		case r.Last == "join":
+			return use("Join", nil)
+		case r.Last == "continue":
+			return use("Delegate", args{"task": "again", "continue": "t1-1"})
+		}
+		return script.Say(r.Last)
+	}))
+	w.run("Read every page.")
+	before := w.last("").Heard
+	w.idle()
+	w.has(w.run("join"), "have seen every report")
+	w.has(w.boot().run("join"), "have seen every report")
+	w.has(w.boot().run("continue"), "t1-2", "the-report")
+	if w.has(w.last("").Heard, before); len(journal[agent.Checkpoint](w)) != 1 {
+		t.Errorf("%d checkpoints", len(journal[agent.Checkpoint](w)))
+	}
+	w.must(w.Branch(w.ctx, actors.Branch{Source: "talk", Name: "copy"}))
+	for name, want := range map[string]string{"talk": "the-report", "copy": "the-notes"} {
+		history, err := w.History(w.ctx, name)
+		w.must(err)
+		w.has(fmt.Sprint(history[:3]), want)
 	}
 }

@@ -193,7 +193,7 @@ func (c *conversation) halt(culprit *request, status agent.Status, why string, o
 func (c *conversation) wake(t *task) {
 	if t.worker != nil && !t.woken {
 		t.woken = true
-		c.rt.system.Root.Send(t.worker, hint{})
+		c.rt.system().Root.Send(t.worker, hint{})
 	}
 }
 
@@ -201,7 +201,7 @@ func (c *conversation) wake(t *task) {
 // spawn one, so a task that queues costs no actor.
 func (c *conversation) nudge(t *task) {
 	if t.supervisor != nil {
-		c.rt.system.Root.Send(t.supervisor, hint{})
+		c.rt.system().Root.Send(t.supervisor, hint{})
 	} else if !t.isLead() && !t.conceived {
 		t.conceived = true
 		if t.parent.unborn = append(t.parent.unborn, t); len(t.parent.unborn) == 1 {

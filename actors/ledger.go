@@ -112,6 +112,8 @@ func (l *ledger) apply(e entry) {
 		l.led, t.profile, t.routed = event, l.profiles[event.Profile], Routed{}
 	case Requested:
 		t.routed = Routed{}
+	case agent.Checkpoint:
+		l.applyCheckpoint(e.seq)
 	case branched:
 		l.source = event.Source
 	case Message:

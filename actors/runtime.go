@@ -72,11 +72,12 @@ type hub struct {
 	user    User
 	equip   func(*config.Config) (Equipment, error)
 
-	root   *Runtime
-	store  *persistence.Store
-	log    hclog.Logger
-	node   string
-	system *actor.ActorSystem
+	root  *Runtime
+	store *persistence.Store
+	log   hclog.Logger
+	node  string
+	// system is made when first needed, as it costs more than most commands do.
+	system func() *actor.ActorSystem
 	crew   *crew
 	guard  *supervision.Guard
 	server atomic.Pointer[Server]
@@ -118,7 +119,7 @@ func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts
 	h := &hub{
 		models: providers{p.Models, p.Providers}, engines: map[string]Engine{}, user: p.User, equip: p.Equip, store: store, log: log,
 		node:      fmt.Sprintf("%.12s-%s", host, token()),
-		system:    NewSystem(log),
+		system:    sync.OnceValue(func() *actor.ActorSystem { return NewSystem(log) }),
 		guard:     supervision.NewGuard(cfg.Supervision.Breaker, log),
 		thrift:    make(chan struct{}, 1),
 		residents: map[int64]*resident{}, named: map[string]int64{}, watchers: map[string][]*watcher{},
@@ -174,7 +175,6 @@ func (r *Runtime) Close() {
 		r.shutdown(ErrClosed)
 		r.mu.Unlock()
 		r.workers.Wait()
-		r.system.Shutdown()
 	})
 }
 

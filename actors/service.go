@@ -25,7 +25,7 @@ const (
 func (s *Server) Supervise(name string, run func(ctx context.Context) error) {
 	s.services.Add(1)
 	s.rt.workers.Add(1)
-	s.rt.system.Root.Spawn(s.rt.crew.props(&service{server: s, name: name, run: run}))
+	s.rt.system().Root.Spawn(s.rt.crew.props(&service{server: s, name: name, run: run}))
 }
 
 // Supervised reports whether any server on the store is running the service.
@@ -73,7 +73,7 @@ func (v *service) incarnation(self *actor.PID, delay time.Duration) {
 			v.server.rt.log.Error("service crashed", "service", v.name, "stack", reason.stack)
 			ended.err = reason
 		}
-		v.server.rt.system.Root.Send(self, ended)
+		v.server.rt.system().Root.Send(self, ended)
 	}()
 	ctx, cancel := context.WithCancelCause(v.server.ctx)
 	defer cancel(nil)

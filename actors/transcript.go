@@ -105,7 +105,7 @@ func (r *Runtime) History(ctx context.Context, id string) ([]agent.Message, erro
 			steps = append(steps, agent.Message{Role: agent.Assistant, Text: cmp.Or(event.Text, event.Error)})
 		case agent.Save:
 			logged = logged || len(event.Log) > 0
-		case agent.Compacted:
+		case agent.Compacted, agent.Checkpoint:
 			return
 		}
 		state.Apply(e.seq, e.request, e.event)

@@ -81,7 +81,7 @@ func (w *worker) start(work func(context.Context) error, then func()) {
 				}
 				_ = c.locked(func() { t.effects-- })
 				if ctx.Err() == nil {
-					c.rt.system.Root.Send(self, effectEnded{then})
+					c.rt.system().Root.Send(self, effectEnded{then})
 				}
 			}()
 			select {

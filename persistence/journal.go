@@ -94,3 +94,10 @@ func (s *Store) Read(ctx context.Context, conversation int64, f Filter, visit fu
 		return visit(r)
 	}, query, args...)
 }
+
+// Last returns the number of a conversation's last record of a type, up to the one numbered until, or zero.
+func (s *Store) Last(ctx context.Context, conversation int64, kind string, until int64) (seq int64, err error) {
+	err = s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&seq) },
+		`SELECT seq FROM events WHERE conversation = ? AND seq <= ? AND type = ? ORDER BY seq DESC LIMIT 1`, conversation, until, kind)
+	return seq, err
+}

@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 )
 
 // A Driver is a database, and the locks that say who owns what in it.
@@ -75,6 +76,8 @@ type Store struct {
 	db     *sql.DB
 	driver Driver
 	writer *writer
+	// statements holds a local store's prepared queries, by their text. A server's driver keeps its own.
+	statements sync.Map
 }
 
 // Open brings the database up to date and starts the writer. The Store closes the database, on failure too.
@@ -139,10 +142,27 @@ func (s *Store) Locked(name string) (bool, error) {
 	return len(held) > 0, err
 }
 
+func (s *Store) query(ctx context.Context, query string, args []any) (*sql.Rows, error) {
+	if _, remote := s.driver.(Remote); remote {
+		return s.db.QueryContext(ctx, query, args...)
+	}
+	stmt, ok := s.statements.Load(query)
+	if !ok {
+		prepared, err := s.db.PrepareContext(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		if stmt, ok = s.statements.LoadOrStore(query, prepared); ok {
+			prepared.Close()
+		}
+	}
+	return stmt.(*sql.Stmt).QueryContext(ctx, args...)
+}
+
 // each calls row for every row of a query's result.
 func (s *Store) each(ctx context.Context, row func(*sql.Rows) error, query string, args ...any) (err error) {
 	defer func() { err = s.explain(err) }()
-	rows, err := s.db.QueryContext(ctx, query, args...)
+	rows, err := s.query(ctx, query, args)
 	if err != nil {
 		return err
 	}

@@ -137,6 +137,15 @@ type Seeded struct {
 	Prompt string `json:"prompt,omitempty"`
 }
 
+// A Checkpoint stands for all of an idle lead's events before it.
+type Checkpoint struct {
+	History []Message       `json:"history"`
+	Saved   json.RawMessage `json:"saved,omitempty"`
+	// Calls and Ended count its calls and its turns.
+	Calls int `json:"calls"`
+	Ended int `json:"ended"`
+}
+
 // TurnEnded is the outcome of the lead's Finish. Calls that are still open fail.
 type TurnEnded struct {
 	// Retry says that the lead still owes an answer.
@@ -148,19 +157,20 @@ type Withdrawn struct{}
 
 //revive:disable:exported The methods below only satisfy Event and Decision.
 
-func (Think) Type() string     { return "think" }
-func (Use) Type() string       { return "use" }
-func (Say) Type() string       { return "reply" }
-func (Save) Type() string      { return "save" }
-func (Finish) Type() string    { return "finish" }
-func (Heard) Type() string     { return "heard" }
-func (Replied) Type() string   { return "replied" }
-func (Compacted) Type() string { return "compacted" }
-func (Began) Type() string     { return "began" }
-func (Returned) Type() string  { return "returned" }
-func (Seeded) Type() string    { return "seeded" }
-func (TurnEnded) Type() string { return "turn_ended" }
-func (Withdrawn) Type() string { return "withdrawn" }
+func (Think) Type() string      { return "think" }
+func (Use) Type() string        { return "use" }
+func (Say) Type() string        { return "reply" }
+func (Save) Type() string       { return "save" }
+func (Finish) Type() string     { return "finish" }
+func (Heard) Type() string      { return "heard" }
+func (Replied) Type() string    { return "replied" }
+func (Compacted) Type() string  { return "compacted" }
+func (Checkpoint) Type() string { return "checkpoint" }
+func (Began) Type() string      { return "began" }
+func (Returned) Type() string   { return "returned" }
+func (Seeded) Type() string     { return "seeded" }
+func (TurnEnded) Type() string  { return "turn_ended" }
+func (Withdrawn) Type() string  { return "withdrawn" }
 
 func (Think) decision()  {}
 func (Use) decision()    {}

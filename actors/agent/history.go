@@ -32,6 +32,11 @@ func (s *State) Transcript(room int) []Message {
 	return slices.Concat(s.History, s.unshown(Think{Room: room}))
 }
 
+// Checkpoint sums up the state of a lead that has nothing to do.
+func (s *State) Checkpoint(room int) Checkpoint {
+	return Checkpoint{History: s.Transcript(room), Saved: s.Saved, Calls: s.firstCall + len(s.Calls), Ended: s.Ended}
+}
+
 // unshown words what has happened since the model's last reply: first one result for each of its calls, whatever
 // became of them, then all else as one user message. So every history pairs calls with results.
 func (s *State) unshown(e Think) []Message {

@@ -120,6 +120,8 @@ func (s *State) Apply(seq, request int64, event Event) {
 		s.endTurn(e.Retry)
 	case Seeded:
 		s.History, s.Prompt = slices.Clip(e.History), e.Prompt
+	case Checkpoint:
+		*s = State{Brief: s.Brief, Context: Context{History: slices.Clip(e.History), Compactions: s.Compactions + 1}, Saved: e.Saved, Ended: e.Ended, firstCall: e.Calls}
 	case Withdrawn:
 		for i := range s.Inbox {
 			s.Inbox[i].Quiet = s.Inbox[i].Quiet || s.Inbox[i].Request == request
