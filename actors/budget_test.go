@@ -9,6 +9,7 @@ import (
 	"github.com/aetheel/aetheel/actors/agent"
 	script "github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 // tenCents makes that the most that a call can cost.
@@ -25,7 +26,7 @@ func (w *world) twin() *world {
 }
 
 func (w *world) spent() (usd float64) {
-	usage, err := w.store.Usage(w.ctx)
+	usage, err := w.store.Usage(w.ctx, persistence.ByDay)
 	w.must(err)
 	for _, u := range usage {
 		usd += u.USD

@@ -298,7 +298,7 @@ func contents(t *testing.T, store *persistence.Store) (all []any) {
 			return nil
 		}))
 	}
-	usage, err := store.Usage(t.Context())
+	usage, err := store.Usage(t.Context(), persistence.ByModel)
 	must(t, err)
 	return append(all, conversations, usage)
 }

@@ -186,7 +186,7 @@ func holdsNeverPassTheLimit(t *testing.T, place string) {
 	if b, err := store.Balance(t.Context(), "today"); b != (persistence.Balance{Spent: 0.5}) {
 		t.Errorf("with no owner left, the balance is %+v, %v", b, err)
 	}
-	if usage, err := store.Usage(t.Context()); len(usage) != 1 || usage[0].Calls != 1 {
+	if usage, err := store.Usage(t.Context(), persistence.ByModel); len(usage) != 1 || usage[0].Calls != 1 {
 		t.Errorf("the usage is %+v, %v", usage, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"fmt"
 	"slices"
 )
 
@@ -52,13 +53,36 @@ func (s *Store) Spend(usage ...Usage) error {
 	return s.await(job{change: func(*sql.Tx) error { return nil }, batch: Batch{Usage: usage}})
 }
 
-// Usage returns all that has been spent, the earliest day first.
-func (s *Store) Usage(ctx context.Context) (all []Usage, err error) {
+// A Grouping is what [Store.Usage] adds up by.
+type Grouping string
+
+// The groupings.
+const (
+	ByDay   Grouping = "day"
+	ByModel Grouping = "model"
+	ByAgent Grouping = "agent"
+)
+
+// A Total is all that has been spent on one day, on one model or by one agent.
+type Total struct {
+	Key    string  `json:"key,omitempty"`
+	Calls  int     `json:"calls"`
+	Input  int     `json:"input_tokens"`
+	Cached int     `json:"cached_tokens"`
+	Output int     `json:"output_tokens"`
+	USD    float64 `json:"cost_usd"`
+}
+
+// Usage returns the totals in order of their keys.
+func (s *Store) Usage(ctx context.Context, by Grouping) (all []Total, err error) {
+	if by != ByDay && by != ByModel && by != ByAgent {
+		return nil, fmt.Errorf("usage has no grouping %q", by)
+	}
 	err = s.each(ctx, func(rows *sql.Rows) error {
-		all = append(all, Usage{})
-		u := &all[len(all)-1]
-		return rows.Scan(&u.Day, &u.Model, &u.Agent, &u.Calls, &u.Input, &u.Cached, &u.Output, &u.USD)
-	}, `SELECT day, model, agent, calls, input, cached, output, usd FROM usage ORDER BY day`)
+		all = append(all, Total{})
+		t := &all[len(all)-1]
+		return rows.Scan(&t.Key, &t.Calls, &t.Input, &t.Cached, &t.Output, &t.USD)
+	}, `SELECT `+string(by)+`, SUM(calls), SUM(input), SUM(cached), SUM(output), SUM(usd) FROM usage GROUP BY 1 ORDER BY 1`)
 	return all, err
 }
 

@@ -97,6 +97,12 @@ func (w *writer) stop() {
 	<-w.stopped
 }
 
+// A writer that has just committed many jobs lets more gather, since each commit has a cost of its own.
+const (
+	busy   = 32
+	linger = 2 * time.Millisecond
+)
+
 func (w *writer) run() {
 	defer close(w.stopped)
 	defer func() { w.conn.Close() }()
@@ -109,6 +115,9 @@ func (w *writer) run() {
 			continue
 		}
 		w.finish(jobs)
+		if len(jobs) >= busy {
+			time.Sleep(linger)
+		}
 		if clear(jobs); cap(jobs) > 1024 { // a burst's
 			jobs = nil
 		}

@@ -90,8 +90,12 @@ func BenchmarkUsage(b *testing.B) {
 		d.spend(usage...)
 	}
 	d.has(d.run("usage"), "1000000")
-	for b.Loop() {
-		d.run("usage")
+	for _, by := range []string{"day", "model"} {
+		b.Run(by, func(b *testing.B) {
+			for b.Loop() {
+				d.run("usage", "--by", by)
+			}
+		})
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,21 +20,13 @@ func usageCommands() []Command {
 	}}
 }
 
-type spending struct {
-	Key    string  `json:"key,omitempty"`
-	Calls  int     `json:"calls"`
-	Input  int     `json:"input_tokens"`
-	Cached int     `json:"cached_tokens"`
-	Output int     `json:"output_tokens"`
-	USD    float64 `json:"cost_usd"`
+func add(sum, t persistence.Total) persistence.Total {
+	sum.Calls, sum.Input, sum.Cached, sum.Output, sum.USD = sum.Calls+t.Calls, sum.Input+t.Input, sum.Cached+t.Cached, sum.Output+t.Output, sum.USD+t.USD
+	return sum
 }
 
-func (s *spending) add(u persistence.Usage) {
-	s.Calls, s.Input, s.Cached, s.Output, s.USD = s.Calls+u.Calls, s.Input+u.Input, s.Cached+u.Cached, s.Output+u.Output, s.USD+u.USD
-}
-
-func (s spending) cells(name string) []string {
-	return []string{name, fmt.Sprint(s.Calls), show.Tokens(s.Input), show.Tokens(s.Cached), show.Tokens(s.Output), fmt.Sprintf("$%.4f", s.USD)}
+func cells(name string, t persistence.Total) []string {
+	return []string{name, fmt.Sprint(t.Calls), show.Tokens(t.Input), show.Tokens(t.Cached), show.Tokens(t.Output), fmt.Sprintf("$%.4f", t.USD)}
 }
 
 // periods name the one that a day falls in. The names sort in order of time.
@@ -49,33 +40,16 @@ var periods = map[string]func(day string) string{
 	},
 }
 
-// sum adds usage up by period, in order of time, or by model or agent, the dearest first.
-func sum(usage []persistence.Usage, by string) []spending {
-	sums := map[string]spending{}
-	var day, period string
-	for _, u := range usage {
-		key := u.Agent
-		if of := periods[by]; of != nil {
-			if u.Day != day {
-				day, period = u.Day, of(u.Day)
-			}
-			key = period
-		} else if by == "model" {
-			key = u.Model
+// gather adds days, which are in order, up into periods.
+func gather(days []persistence.Total, period string) []persistence.Total {
+	sums := []persistence.Total{}
+	for _, day := range days {
+		if key := periods[period](day.Key); len(sums) == 0 || sums[len(sums)-1].Key != key {
+			sums = append(sums, persistence.Total{Key: key})
 		}
-		s := sums[key]
-		s.Key = key
-		s.add(u)
-		sums[key] = s
+		sums[len(sums)-1] = add(sums[len(sums)-1], day)
 	}
-	rows := slices.AppendSeq([]spending{}, maps.Values(sums))
-	slices.SortFunc(rows, func(a, b spending) int {
-		if periods[by] != nil {
-			return cmp.Compare(a.Key, b.Key)
-		}
-		return cmp.Or(cmp.Compare(b.USD, a.USD), cmp.Compare(b.Input, a.Input), cmp.Compare(a.Key, b.Key))
-	})
-	return rows
+	return sums
 }
 
 // shownPeriods is how many of the latest a table has, and the trend's length in days.
@@ -86,18 +60,28 @@ func showUsage(ctx context.Context, c *Call) (Output, error) {
 	if !slices.Contains([]string{"", "day", "week", "month", "model", "agent"}, by) {
 		return Output{}, actors.Misuse("--by takes day, week, month, model or agent")
 	}
-	usage, err := c.Runtime.Store().Usage(ctx)
+	days, err := c.Runtime.Store().Usage(ctx, persistence.ByDay)
 	if err != nil {
 		return Output{}, err
 	}
 	var report struct {
-		spending
-		Rows []spending `json:"rows"`
+		persistence.Total
+		Rows []persistence.Total `json:"rows"`
 	}
-	for _, u := range usage {
-		report.add(u)
+	for _, day := range days {
+		report.Total = add(report.Total, day)
 	}
-	if report.Rows = sum(usage, cmp.Or(by, "day")); len(usage) == 0 {
+	if period := cmp.Or(by, "day"); periods[period] != nil {
+		report.Rows = gather(days, period)
+	} else if report.Rows, err = c.Runtime.Store().Usage(ctx, persistence.Grouping(by)); err != nil {
+		return Output{}, err
+	} else {
+		slices.SortStableFunc(report.Rows, func(a, b persistence.Total) int {
+			return cmp.Or(cmp.Compare(b.USD, a.USD), cmp.Compare(b.Input, a.Input))
+		})
+	}
+	if len(days) == 0 {
+		report.Rows = []persistence.Total{}
 		return Output{Report: report, Text: "No model has been called yet."}, nil
 	}
 
@@ -105,7 +89,7 @@ func showUsage(ctx context.Context, c *Call) (Output, error) {
 	var rows [][]string
 	if by == "" {
 		for _, p := range [][2]string{{"day", "today"}, {"week", "this week"}, {"month", "this month"}} {
-			rows = append(rows, row(sum(usage, p[0]), periods[p[0]](now.Format(time.DateOnly))).cells(p[1]))
+			rows = append(rows, cells(p[1], row(gather(days, p[0]), periods[p[0]](now.Format(time.DateOnly)))))
 		}
 	} else {
 		shown := report.Rows
@@ -113,22 +97,22 @@ func showUsage(ctx context.Context, c *Call) (Output, error) {
 			shown = shown[max(len(shown)-shownPeriods, 0):]
 		}
 		for _, s := range shown {
-			rows = append(rows, s.cells(s.Key))
+			rows = append(rows, cells(s.Key, s))
 		}
 	}
-	table := c.columns("", []string{strings.ToUpper(by), "CALLS", "INPUT", "CACHED", "OUTPUT", "COST"}, append(rows, report.cells("lifetime")))
-	return Output{Report: report, Text: table + "\n\n" + trend(sum(usage, "day"), now, c.Config.Budget.DailyUSD)}, nil
+	table := c.columns("", []string{strings.ToUpper(by), "CALLS", "INPUT", "CACHED", "OUTPUT", "COST"}, append(rows, cells("lifetime", report.Total)))
+	return Output{Report: report, Text: table + "\n\n" + trend(days, now, c.Config.Budget.DailyUSD)}, nil
 }
 
-func row(rows []spending, key string) spending {
-	if i := slices.IndexFunc(rows, func(s spending) bool { return s.Key == key }); i >= 0 {
+func row(rows []persistence.Total, key string) persistence.Total {
+	if i := slices.IndexFunc(rows, func(s persistence.Total) bool { return s.Key == key }); i >= 0 {
 		return rows[i]
 	}
-	return spending{}
+	return persistence.Total{}
 }
 
 // trend draws the cost of each of the last days, today's at the right.
-func trend(days []spending, now time.Time, limit float64) string {
+func trend(days []persistence.Total, now time.Time, limit float64) string {
 	costs := make([]float64, shownPeriods)
 	for i := range costs {
 		costs[i] = row(days, now.AddDate(0, 0, i+1-len(costs)).Format(time.DateOnly)).USD

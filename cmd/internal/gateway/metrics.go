@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -91,28 +92,17 @@ func (s spending) Describe(out chan<- *prometheus.Desc) {
 func (s spending) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	all, err := s.store.Usage(ctx)
+	all, err := s.store.Usage(ctx, persistence.ByModel)
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(s.calls, err)
 		return
 	}
-	type series struct {
-		desc        *prometheus.Desc
-		model, kind string
-	}
-	sums := map[series]float64{}
-	for _, u := range all {
-		sums[series{s.calls, u.Model, ""}] += float64(u.Calls)
-		sums[series{s.usd, u.Model, ""}] += u.USD
-		sums[series{s.tokens, u.Model, "input"}] += float64(u.Input)
-		sums[series{s.tokens, u.Model, "cached"}] += float64(u.Cached)
-		sums[series{s.tokens, u.Model, "output"}] += float64(u.Output)
-	}
-	for of, sum := range sums {
-		labels := []string{of.model}
-		if of.kind != "" {
-			labels = append(labels, of.kind)
+	for _, t := range all {
+		t.Key = strings.ToValidUTF8(t.Key, "")
+		out <- prometheus.MustNewConstMetric(s.calls, prometheus.CounterValue, float64(t.Calls), t.Key)
+		out <- prometheus.MustNewConstMetric(s.usd, prometheus.CounterValue, t.USD, t.Key)
+		for kind, tokens := range map[string]int{"input": t.Input, "cached": t.Cached, "output": t.Output} {
+			out <- prometheus.MustNewConstMetric(s.tokens, prometheus.CounterValue, float64(tokens), t.Key, kind)
 		}
-		out <- prometheus.MustNewConstMetric(of.desc, prometheus.CounterValue, sum, labels...)
 	}
 }
