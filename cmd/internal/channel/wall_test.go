@@ -258,3 +258,16 @@ func TestLinksDoNotLeadOutOfAGroup(t *testing.T) {
 		})
 	}
 }
+
+func TestARemovedGroupsNameGoesOnlyToItsOwnChats(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.start()
+	w.ask(clubChat, member, "the club's business")
+	w.owner("group remove club")
+	if _, err := w.try("group add club telegram:" + rivalsChat); err == nil || !strings.Contains(err.Error(), "add back telegram:"+clubChat) {
+		t.Fatalf("another chat took the name: %v", err)
+	}
+	w.owner("group add club telegram:" + clubChat)
+	w.has(w.ask(clubChat, member, "/conversations"), "the club's business")
+	w.owner("group add club telegram:" + rivalsChat)
+}

@@ -36,6 +36,11 @@ func shelf(rt *aetheel.Runtime) persistence.Shelf[Group] {
 	return persistence.ShelfOf[Group](rt.Store(), "groups")
 }
 
+// removed keeps the last group of each name, since its folder, conversations and forks outlive it under that name.
+func removed(rt *aetheel.Runtime) persistence.Shelf[Group] {
+	return persistence.ShelfOf[Group](rt.Store(), "removed-groups")
+}
+
 // List returns all groups, by name.
 func List(ctx context.Context, rt *aetheel.Runtime) ([]Group, error) {
 	all, err := shelf(rt).All(ctx)
@@ -64,8 +69,10 @@ func Find(ctx context.Context, rt *aetheel.Runtime, name string) (Group, error) 
 
 // OfChat returns the group that a chat belongs to, and false for a chat that is not listed.
 func OfChat(ctx context.Context, rt *aetheel.Runtime, chat string) (Group, bool, error) {
-	return first(ctx, rt, func(g Group) bool { return slices.Contains(g.Chats, g.First(chat)) })
+	return first(ctx, rt, func(g Group) bool { return g.has(chat) })
 }
+
+func (g Group) has(chat string) bool { return slices.Contains(g.Chats, g.First(chat)) }
 
 // First returns the id under which a chat was listed.
 func (g Group) First(chat string) string {
@@ -113,9 +120,12 @@ func Add(ctx context.Context, rt *aetheel.Runtime, name, chat, project string) (
 		return g, err
 	}
 	if !found {
+		if err := checkHeir(ctx, rt, name, chat); err != nil {
+			return g, err
+		}
 		g = Group{Name: name, ID: newID()}
 	}
-	if !slices.Contains(g.Chats, g.First(chat)) {
+	if !g.has(chat) {
 		g.Chats = append(g.Chats, chat)
 	}
 	view, err := rt.In(project, name)
@@ -134,6 +144,16 @@ func Add(ctx context.Context, rt *aetheel.Runtime, name, chat, project string) (
 	return g, shelf(rt).Put(name, g)
 }
 
+// checkHeir keeps what a removed group has left from a chat that was never in it.
+func checkHeir(ctx context.Context, rt *aetheel.Runtime, name, chat string) error {
+	former, found, err := removed(rt).Get(ctx, name)
+	if !found || former.has(chat) {
+		return err
+	}
+	return actors.Misuse("%s would see the files and conversations of the removed group %s: choose another name, or first add back %s",
+		chat, name, former.Now(former.Chats[0]))
+}
+
 func inHome(cfg *config.Config) bool {
 	home, _ := filepath.EvalSymlinks(cfg.Home)
 	rel, err := filepath.Rel(home, cfg.Project)
@@ -145,6 +165,9 @@ func newID() string { return strings.ToLower(rand.Text()[:4]) }
 // Remove takes a group off the list. Its folder stays. main only loses its chats and its project.
 func Remove(ctx context.Context, rt *aetheel.Runtime, name string) error {
 	g, err := Find(ctx, rt, name)
+	if err == nil && g.Name != config.MainGroup {
+		err = removed(rt).Put(g.Name, g)
+	}
 	if err == nil {
 		_, err = shelf(rt).Delete(g.Name)
 	}
