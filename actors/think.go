@@ -37,7 +37,7 @@ func (w *worker) think() {
 	th := &thought{worker: w, kit: w.kit, Context: w.state.Context}
 	w.start(func(ctx context.Context) error {
 		if th.kit.noModel != nil {
-			return th.kit.noModel
+			return w.discreet(th.kit.noModel)
 		}
 		th.size = th.kit.estimate(th.History)
 		if err := w.commit(func() { th.request = c.budgeted(t.request) }); err != nil {
@@ -48,10 +48,20 @@ func (w *worker) think() {
 			return nil
 		}
 		if failure, ok := errors.AsType[*supervision.ModelError](err); ok && failure.Cause == supervision.Stalled {
-			return w.do(func() { c.finish(t, agent.Finish{Status: agent.TimedOut, Error: err.Error()}) })
+			return w.do(func() { c.finish(t, agent.Finish{Status: agent.TimedOut, Error: w.discreet(err).Error()}) })
 		}
-		return err
+		return w.discreet(err)
 	}, func() {})
+}
+
+// discreet keeps why a subagent's model failed from a walled group's agents, who would pass it on. It may quote the
+// owner's provider, address or account.
+func (w *worker) discreet(err error) error {
+	if !w.c.cfg.Walled() || w.t.isLead() {
+		return err
+	}
+	w.c.rt.log.Warn("a task's model failed", "task", w.t.Task, "error", err)
+	return errors.New("its model call failed, and the reason is in the server's log")
 }
 
 // run gives what outgrows the window to a larger model or, failing that, compacts it. Since sizes are estimates, what

@@ -271,3 +271,14 @@ func TestARemovedGroupsNameGoesOnlyToItsOwnChats(t *testing.T) {
 	w.has(w.ask(clubChat, member, "/conversations"), "the club's business")
 	w.owner("group add club telegram:" + rivalsChat)
 }
+
+func TestAProvidersErrorReachesNoWalledAgent(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.model.On("hand it on", mock.Use("Delegate", mock.Args{"task": "the errand"}), mock.Echo)
+	w.model.On("the errand", mock.Fail(http.StatusBadRequest, "the owner's account is closed"))
+	w.start()
+	w.has(w.ask(familyChat, member, "hand it on"), "model call failed")
+	w.lacks(w.heard()+w.text(""), "account is closed")
+	w.has(w.get("aetheel.log"), "account is closed")
+	w.has(w.ask(ownerChat, admin, "hand it on"), "account is closed")
+}
