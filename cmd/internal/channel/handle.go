@@ -68,7 +68,7 @@ func (t *turn) take(ctx context.Context) error {
 	}
 	t.session = command.Session{
 		Config: view.Config(), Runtime: view, Conversation: t.conversation(t.group), Guest: !t.isAdmin(t.From),
-		Origin: t.name, Address: t.at.String(), User: t.askLater,
+		Origin: t.name, Address: t.at.String(), User: t.askLater, Signature: t.signed(""),
 	}
 	switch c, rest, isCommand := t.recognize(); {
 	case t.now().Begun == t.ID:

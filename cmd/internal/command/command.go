@@ -56,6 +56,8 @@ type Session struct {
 	Choices      actors.Choices
 	// Attachment goes with a request that a command starts.
 	Attachment string
+	// Signature follows the text of such a request, to say who wrote it.
+	Signature string
 	// Width, unless nil, is how wide a table may be.
 	Width func() int
 	// Guest marks a member of a chat who is not an admin.

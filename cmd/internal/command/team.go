@@ -57,6 +57,9 @@ func usage(err error) error {
 
 func (c *Call) send(ctx context.Context, p actors.Prompt) (Output, error) {
 	p.Conversation, p.Choices, p.Attachment, p.Origin, p.Address = c.Conversation, c.Choices, c.Attachment, cmp.Or(c.Origin, "terminal"), c.Address
+	if strings.TrimSpace(p.Text) != "" { // an empty task is still refused
+		p.Text += c.Signature
+	}
 	ticket, err := c.Runtime.Send(ctx, p)
 	return Output{Ticket: &ticket}, err
 }
