@@ -123,7 +123,9 @@ func (r *room) send(p post) error {
 		err := r.sendPart(p.Group, part)
 		if Status(err) == http.StatusBadRequest { // if this gets through, the text was at fault, and must not block the chat for good
 			err = r.sendPart(p.Group, Part{Key: part.Key + " refused", Text: "This chat's service has refused a message, or a part of one."})
-			p.Buttons = nil // nobody should approve what they could not read
+			if err == nil && p.Buttons != nil { // nobody should approve what they could not read, so the rest is dropped
+				return nil
+			}
 		}
 		if errors.Is(err, errLeft) {
 			r.Tell("nothing more of the group %s's goes to %s, which has left it", p.Group, r.at.Chat)

@@ -1,7 +1,9 @@
 package channel_test
 
 import (
+	"net/http"
 	"regexp"
+	"strings"
 	"testing"
 
 	mock "github.com/aetheel/aetheel/aetheeltest"
@@ -85,4 +87,24 @@ func TestForkMergeAsksWithoutBlocking(t *testing.T) {
 		w.has(w.get("workspace/groups/family/"+file), "An agent.")
 		w.has(w.ask(familyChat, admin, "/undo"), "Restored 1 file")
 	})
+}
+
+func TestAQuestionThatWasPartlyRefusedGetsNoButtons(t *testing.T) {
+	w := newWorld(newDiscord(t))
+	w.configure("[tools]\napprove = [\"Bash\"]\napproval_timeout_seconds = 1")
+	w.model.On("run it", mock.Use("Bash", mock.Args{"command": "echo banned\n" + strings.Repeat("echo harmless\n", 200)}), mock.Say("Over."))
+	w.refuse = func(p shown) int {
+		if strings.Contains(p.text, "banned") {
+			return http.StatusBadRequest
+		}
+		return map[bool]int{true: http.StatusBadGateway}[len(w.posts) == 1 && w.refused == 1] // what follows is tried again
+	}
+	w.start()
+	w.has(w.ask(familyChat, member, "run it"), "has refused a message")
+	w.await(familyChat, "Over.")
+	for _, p := range w.in(familyChat) {
+		if len(p.buttons) > 0 {
+			t.Errorf("buttons under %.80q", p.text)
+		}
+	}
 }
