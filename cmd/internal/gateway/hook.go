@@ -119,12 +119,11 @@ func (g *Gateway) receiveHook(w http.ResponseWriter, r *http.Request) error {
 	}
 	to, err := group.Find(r.Context(), g.rt, h.group)
 	if err != nil {
-		g.log.Warn("a webhook has no group", "webhook", name, "error", err)
-		return refuse(http.StatusServiceUnavailable, "the webhook's group is not available")
+		return g.cannotTake(name, err)
 	}
 	view, err := to.Runtime(g.rt)
 	if err != nil {
-		return err
+		return g.cannotTake(name, err)
 	}
 	// Equal bodies may be separate events, so a delivery without an id is always a new one.
 	sum := sha256.Sum256([]byte(cmp.Or(r.Header.Get("X-GitHub-Delivery"), r.Header.Get("Idempotency-Key"), rand.Text())))
@@ -138,7 +137,16 @@ func (g *Gateway) receiveHook(w http.ResponseWriter, r *http.Request) error {
 	}
 	accepted, err := g.send(r.Context(), view, p)
 	if err != nil {
-		return err
+		return g.cannotTake(name, err)
 	}
 	return reply(g, w, http.StatusAccepted, accepted)
+}
+
+// cannotTake answers a sound delivery that has failed here. Its sender is not the owner, and must not read their paths and settings.
+func (g *Gateway) cannotTake(hook string, err error) error {
+	if errors.Is(err, errDraining) || errors.Is(err, actors.ErrClosed) {
+		return err
+	}
+	g.log.Warn("a webhook's delivery was not taken", "webhook", hook, "error", err)
+	return refuse(http.StatusServiceUnavailable, "the delivery was not taken: the reason is in the server's log")
 }
