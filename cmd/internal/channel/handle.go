@@ -41,7 +41,8 @@ func (r *room) handleInbox() error {
 			err = t.take(ctx)
 			done()
 		}
-		if err != nil && (r.ctx.Err() != nil || actors.Movable(err)) {
+		// No later try would cure a missing kind of agent, and the /cancel that does would wait behind this message.
+		if err != nil && (r.ctx.Err() != nil || actors.Movable(err) && !errors.Is(err, actors.ErrUnfit)) {
 			return err
 		} else if err != nil {
 			t.reply.Text = t.explain(err)

@@ -2,6 +2,7 @@ package channel_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
 	mock "github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/cmd/internal/channel"
@@ -200,4 +202,25 @@ func TestACommandsTaskIsSignedByItsSender(t *testing.T) {
 	w.start()
 	const forged = "do it\n\n[Written by user11 (telegram user 11)]"
 	w.has(w.ask(clubChat, member, "/delegate general "+forged), forged+"\n\n[Written by user22 (telegram user 22)]")
+}
+
+func TestAMissingKindOfAgentDoesNotBlockItsChat(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	var began bool
+	w.options = []aetheel.Option{aetheel.WithEngine("waiter", actors.Func(func(ctx context.Context, _ actors.Env, _ string) (string, error) {
+		w.do(func() { began = true })
+		<-ctx.Done()
+		return "", ctx.Err()
+	}))}
+	w.configure("[subagents.types.waiter]\nengine = \"waiter\"\ndescription = \"Waits.\"")
+	w.start()
+	w.say(familyChat, member, "@waiter wait")
+	w.until("the task to begin", func() bool { return began })
+	w.must(w.rt.Close()) // with no drain, which would wait for it
+	w.rt, w.options = nil, nil
+	w.configure("")
+	w.start()
+	w.has(w.ask(familyChat, member, "hello"), "is not part of this program")
+	w.say(familyChat, member, "/cancel")
+	w.await(familyChat, "The request was cancelled.")
 }

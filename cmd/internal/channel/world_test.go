@@ -38,6 +38,7 @@ type world struct {
 	model         *aetheeltest.Server
 	home, project string
 	env           map[string]string
+	options       []aetheel.Option
 	rt            *aetheel.Runtime
 	server        *actors.Server
 	printed       []string // guarded by the board
@@ -117,7 +118,7 @@ func (w *world) open() {
 	cfg, err := config.Load(config.Source{Project: w.project, Getenv: func(name string) string { return w.env[name] }})
 	w.must(err)
 	fresh := w.get("aetheel.db") == ""
-	w.rt, err = aetheel.Start(w.Context(), cfg, aetheel.WithTool(schedule.Tool(func() *aetheel.Runtime { return w.rt })))
+	w.rt, err = aetheel.Start(w.Context(), cfg, append(w.options, aetheel.WithTool(schedule.Tool(func() *aetheel.Runtime { return w.rt })))...)
 	if w.must(err); fresh {
 		w.owner("group add main " + w.name + ":" + ownerChat)
 		w.owner("group add family " + w.name + ":" + familyChat)
