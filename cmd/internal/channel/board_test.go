@@ -67,7 +67,7 @@ type board struct {
 	// refuse, unless nil, returns the status to refuse a post with, or 0.
 	refuse  func(shown) int
 	refused int
-	// Posts to the stuck chat get no answer while it is that.
+	// Posts to the stuck chat or thread get no answer while it is that.
 	stuck   string
 	hanging bool
 	// burst, unless 0, is how many posts a chat takes before it imposes a second's wait.
@@ -127,8 +127,9 @@ func (b *board) until(what string, ready func() bool) {
 
 // take returns the status of a post.
 func (b *board) take(p shown) (status int) {
-	b.do(func() { b.hanging = b.hanging || p.chat == b.stuck })
-	b.wait(nil, func() bool { return p.chat != b.stuck })
+	stuck := func() bool { return b.stuck != "" && (p.chat == b.stuck || p.thread == b.stuck) }
+	b.do(func() { b.hanging = b.hanging || stuck() })
+	b.wait(nil, func() bool { return !stuck() })
 	b.do(func() {
 		switch {
 		case time.Now().Before(b.blocked[p.chat]):

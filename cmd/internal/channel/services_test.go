@@ -152,3 +152,16 @@ func TestDiscordDoesNotRetryAFatalClose(t *testing.T) {
 		}
 	})
 }
+
+func TestDiscordThreadsDoNotWaitForEachOthersWebhookPosts(t *testing.T) {
+	w := newWorld(newDiscord(t))
+	w.stuck = "650"
+	w.agent("poet")
+	w.start()
+	w.write(note{chat: clubChat, thread: "650", from: member, text: "@poet in a thread", mention: true})
+	w.until("a call that hangs", func() bool { return w.hanging })
+	w.speaks(clubChat, "poet", "poet")
+	w.lacks(w.get("aetheel.log"), "held up") // neither call has run out of time
+	w.do(func() { w.stuck = "" })
+	w.await(clubChat, "heard in a thread")
+}

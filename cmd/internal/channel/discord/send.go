@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -62,8 +63,21 @@ const hookName = "Aetheel"
 
 // A hook is a channel's one webhook. Its token is a secret, so it is asked for anew after a restart, and never stored.
 type hook struct {
-	sync.Mutex
-	*discordgo.Webhook
+	finding sync.Mutex // so that only one is made; never held over a post, as the channel's threads share it
+	atomic.Pointer[discordgo.Webhook]
+}
+
+func (h *hook) get(find func() (*discordgo.Webhook, error)) (*discordgo.Webhook, error) {
+	h.finding.Lock()
+	defer h.finding.Unlock()
+	if known := h.Load(); known != nil {
+		return known, nil
+	}
+	found, err := find()
+	if err == nil {
+		h.Store(found)
+	}
+	return found, err
 }
 
 // sendAs posts under the agent's name. It reports false, with no error, where the bot has to speak for it.
@@ -74,24 +88,21 @@ func (s *service) sendAs(ctx context.Context, to channel.Address, part channel.P
 	}
 	known, _ := s.hooks.LoadOrStore(in.ID, &hook{})
 	h := known.(*hook)
-	h.Lock()
-	defer h.Unlock()
-	if h.Webhook == nil {
-		if h.Webhook, err = s.findHook(ctx, in.ID); channel.Refused(err) {
-			s.hookless.Add(in.ID, 0)
-			s.Tell("agents speak through the bot in %s; for names of their own, give it Manage Webhooks: %v", to.Chat, err)
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
+	webhook, err := h.get(func() (*discordgo.Webhook, error) { return s.findHook(ctx, in.ID) })
+	if channel.Refused(err) {
+		s.hookless.Add(in.ID, 0)
+		s.Tell("agents speak through the bot in %s; for names of their own, give it Manage Webhooks: %v", to.Chat, err)
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
 	params := &discordgo.WebhookParams{Username: part.Agent, Content: part.Text, AllowedMentions: noMentions(), Flags: discordgo.MessageFlagsSuppressEmbeds}
-	_, err = s.rest.WebhookThreadExecute(h.ID, h.Token, true, to.Thread, params, discordgo.WithContext(ctx))
+	_, err = s.rest.WebhookThreadExecute(webhook.ID, webhook.Token, true, to.Thread, params, discordgo.WithContext(ctx))
 	if err = s.failure(err); !channel.Refused(err) {
 		return err == nil, err
 	}
 	if channel.Status(err) != http.StatusBadRequest { // which is for a name that Discord forbids
-		h.Webhook = nil
+		h.CompareAndSwap(webhook, nil)
 	}
 	return false, nil
 }
