@@ -32,10 +32,10 @@ func (t *turn) attached(ctx context.Context) (text string, images []agent.Image,
 		switch {
 		case err != nil:
 			return "", nil, err
+		case utf8.Valid(data) && bytes.IndexByte(data, 0) < 0: // first, as a text may begin like an image
+			texts = append(texts, fmt.Sprintf("The file %q:\n%s", file.Name, data))
 		case strings.HasPrefix(http.DetectContentType(data), "image/"):
 			images = append(images, agent.Image{Data: data})
-		case utf8.Valid(data) && bytes.IndexByte(data, 0) < 0:
-			texts = append(texts, fmt.Sprintf("The file %q:\n%s", file.Name, data))
 		default:
 			return "", nil, file.unreadable()
 		}

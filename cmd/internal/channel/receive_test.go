@@ -224,3 +224,10 @@ func TestAMissingKindOfAgentDoesNotBlockItsChat(t *testing.T) {
 	w.say(familyChat, member, "/cancel")
 	w.await(familyChat, "The request was cancelled.")
 }
+
+func TestATextFileMayBeginLikeAnImage(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.start()
+	w.write(note{chat: familyChat, from: member, file: []byte("BMI,age\n22,40\n")})
+	w.has(w.await(familyChat, "").text, "BMI,age")
+}
