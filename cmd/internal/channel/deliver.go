@@ -13,6 +13,7 @@ import (
 	"github.com/aetheel/aetheel/cmd/internal/show"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // maxSend bounds one call to a service.
@@ -159,7 +160,7 @@ func (r *room) sendPart(groupName string, part Part) error {
 		}
 		ctx, done := lingering(r.ctx, maxSend)
 		err = r.service.Send(ctx, Address{g.Now(r.at.Chat), r.at.Thread}, part)
-		if done(); RetryAfter(err) == 0 || !sleep(r.ctx, RetryAfter(err)) {
+		if done(); RetryAfter(err) == 0 || !supervision.Sleep(r.ctx, RetryAfter(err)) {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // A Desk is a channel while this process runs it.
@@ -38,7 +39,7 @@ const (
 func (c *Channel) run(ctx context.Context) error {
 	defer c.HTTP.CloseIdleConnections()
 	if err := c.service.Connect(ctx); err != nil {
-		sleep(ctx, RetryAfter(err))
+		supervision.Sleep(ctx, RetryAfter(err))
 		return err
 	}
 	d := &Desk{
@@ -112,7 +113,7 @@ func (d *Desk) listen() {
 		} else {
 			d.Runtime.Logger().Warn("cannot receive", "service", d.name, "error", err)
 		}
-		sleep(d.ctx, max(delay, RetryAfter(err)))
+		supervision.Sleep(d.ctx, max(delay, RetryAfter(err)))
 	}
 }
 
@@ -133,23 +134,13 @@ func (d *Desk) sweep(pick persistence.Selection, give func(*room, []int64)) {
 	}
 }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // lingering returns a context that outlasts ctx for a moment, so that a step which must not be taken twice can end.
 func lingering(ctx context.Context, limit time.Duration) (context.Context, func()) {
 	longer, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	go func() {
 		select {
 		case <-ctx.Done():
-			sleep(longer, 3*time.Second)
+			supervision.Sleep(longer, 3*time.Second)
 			cancel()
 		case <-longer.Done():
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/internal/group"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // state is what a room keeps on disk. Only the process that runs the channel writes it.
@@ -194,7 +195,7 @@ func (r *room) showTyping() {
 		if err := r.service.Typing(r.ctx, Address{g.Now(r.at.Chat), r.at.Thread}); err != nil {
 			delay = max(maxDelay, RetryAfter(err))
 		}
-		sleep(r.ctx, delay)
+		supervision.Sleep(r.ctx, delay)
 		select {
 		case <-r.busy: // stale by now
 		default:

@@ -11,6 +11,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/cmd/internal/show"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 const (
@@ -78,7 +79,7 @@ func spoken(e actors.Event) string {
 func (w *watch) mirror(ctx context.Context) {
 	var sent actors.Snapshot
 	var draft string
-	for first := true; first || pause(ctx, peekEvery); first = false {
+	for first := true; first || supervision.Sleep(ctx, peekEvery); first = false {
 		var now actors.Snapshot
 		var live bool
 		if !first {

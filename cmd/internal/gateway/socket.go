@@ -9,6 +9,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // A wish is a client's message: "watch" a conversation from After, in place of any other, or "send" it a Text.
@@ -120,7 +121,7 @@ func (s *socket) answer(w wish, f frame) {
 }
 
 func (s *socket) beat(ctx context.Context) {
-	for pause(ctx, heartbeat) {
+	for supervision.Sleep(ctx, heartbeat) {
 		waiting, cancel := context.WithTimeout(ctx, s.stall+heartbeat)
 		if s.conn.Ping(waiting) != nil {
 			s.end()

@@ -2,12 +2,13 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // heartbeat is how often a quiet stream is written to, so that proxies keep it and a dead client is noticed.
@@ -44,7 +45,7 @@ func (g *Gateway) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	write(": open\n\n")
 	beating.Go(func() {
-		for pause(ctx, heartbeat) {
+		for supervision.Sleep(ctx, heartbeat) {
 			write(": alive\n\n")
 		}
 	})
@@ -63,14 +64,4 @@ func (g *Gateway) streamEvents(w http.ResponseWriter, r *http.Request) error {
 		write(fmt.Sprintf("id: %d\ndata: %s\n\n", e.Seq, data))
 	}
 	return nil
-}
-
-// pause reports whether the time has passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 const (
@@ -45,18 +46,9 @@ func (s *scheduler) run(ctx context.Context) error {
 		if err := s.startDue(ctx); err != nil {
 			return err
 		}
-		if !sleep(ctx, poll) {
+		if !supervision.Sleep(ctx, poll) {
 			return nil
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -76,7 +68,7 @@ func (s *scheduler) startDue(ctx context.Context) error {
 				defer s.busy.Delete(id)
 				if err := s.fire(ctx, id); err != nil && ctx.Err() == nil {
 					s.rt.Logger().Warn("a scheduled run is held up", "schedule", id, "error", err)
-					sleep(ctx, retry)
+					supervision.Sleep(ctx, retry)
 				}
 			})
 		}
