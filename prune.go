@@ -3,7 +3,6 @@ package aetheel
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -45,9 +44,8 @@ func (rt *Runtime) Prune(ctx context.Context, age time.Duration, dry bool) (n Pr
 		}
 	}
 	needed := func(fork string) bool {
-		var conversation int64
-		_, _ = fmt.Sscanf(fork, "t%d-", &conversation)
-		return slices.Contains(open, conversation)
+		of := actors.ConversationsOf(fork)
+		return slices.ContainsFunc(open, func(id int64) bool { return of[id] })
 	}
 	if n.Forks, n.Undos, err = rt.forks.Prune(ctx, age, needed, dry); err != nil || dry || n.Conversations == 0 {
 		return n, err

@@ -122,7 +122,7 @@ func (c *conversation) consult(ctx context.Context, t *task, call int, q Questio
 		if first, known := t.responses[call]; known {
 			response = first
 		} else if ctx.Err() == nil {
-			c.respond(t, call, response)
+			c.respond(t, call, response, "")
 		}
 	})
 	return response, cmp.Or(err, context.Cause(ctx))
@@ -134,8 +134,8 @@ func (t *task) asks(call int, q Question) bool {
 	return ok && open.Tool == q.Tool && open.Text == q.Text
 }
 
-func (c *conversation) respond(t *task, call int, response Response) {
-	answered := Answered{Task: t.Task, Question: t.questions[call].ID, Call: call, Response: response}
+func (c *conversation) respond(t *task, call int, response Response, id string) {
+	answered := Answered{ID: id, Task: t.Task, Question: t.questions[call].ID, Call: call, Response: response}
 	if response.Verdict == Always {
 		answered.Granted = t.questions[call].Always
 	}
@@ -178,7 +178,7 @@ func (c *conversation) awaitAnswer(ctx context.Context, t *task, call int, moot 
 func (r *Runtime) Answer(ctx context.Context, conversation string, question int64, response Response) error {
 	record, err := r.find(ctx, conversation)
 	if err == nil {
-		_, err = r.dispatch(ctx, record, order{Answer: &answer{question, response}})
+		_, err = r.dispatch(ctx, record, order{Answer: &answer{question, response, token()}})
 	}
 	return err
 }
@@ -186,12 +186,16 @@ func (r *Runtime) Answer(ctx context.Context, conversation string, question int6
 type answer struct {
 	Question int64
 	Response
+	ID string
 }
 
 func (a *answer) give(c *conversation) error {
 	refused := Misuse("the question is no longer open")
 	err := c.commit(func() {
 		for _, t := range c.tasks {
+			if t.told[a.ID] {
+				refused = nil
+			}
 			for call, q := range t.questions {
 				if q.ID != a.Question {
 					continue
@@ -200,7 +204,7 @@ func (a *answer) give(c *conversation) error {
 					refused = Misuse("the question is being asked in a terminal")
 				}
 				if refused == nil {
-					c.respond(t, call, a.Response)
+					c.respond(t, call, a.Response, a.ID)
 				}
 			}
 		}

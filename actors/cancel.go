@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/aetheel/aetheel/persistence"
 )
@@ -16,6 +17,18 @@ func conversationOf(task string) (id int64, ok bool) {
 	var n int
 	_, err := fmt.Sscanf(task, "t%d-%d", &id, &n)
 	return id, err == nil && task == fmt.Sprintf("t%d-%d", id, n)
+}
+
+// ConversationsOf returns the IDs of the conversations that forks are named for.
+func ConversationsOf(forks ...string) map[int64]bool {
+	ids := map[int64]bool{}
+	for _, fork := range forks {
+		number, _, _ := strings.Cut(strings.TrimPrefix(fork, "t"), "-")
+		if id, err := strconv.ParseInt(number, 10, 64); err == nil {
+			ids[id] = true
+		}
+	}
+	return ids
 }
 
 // locate finds the conversation of a task or of that name or, if id is empty, this project's latest.

@@ -80,7 +80,7 @@ func (c *conversation) run() {
 		}
 		for call := range t.questions {
 			if call < mergeCall { // and so has the one that asked
-				c.respond(t, call, Response{Verdict: Unattended})
+				c.respond(t, call, Response{Verdict: Unattended}, "")
 			}
 		}
 		c.begin(t)

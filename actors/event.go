@@ -128,6 +128,8 @@ type Answered struct {
 	Task string `json:"task"`
 	// Question is the ID of what was asked.
 	Question int64 `json:"question"`
+	// ID keeps an answer that is delivered again from being taken for a late one.
+	ID string `json:"id,omitempty"`
 	// Call is the call that was asked about, or -1 for the task's merge.
 	Call int `json:"call"`
 	Response

@@ -199,6 +199,9 @@ func (l *ledger) applyToTask(t *task, e entry) {
 		event.ID = e.seq
 		put(&t.questions, event.Call, event.Question)
 	case Answered:
+		if event.ID != "" {
+			put(&t.told, event.ID, true)
+		}
 		if delete(t.questions, event.Call); event.Verdict != Unattended { // somebody may be there next time
 			put(&t.responses, event.Call, event.Response)
 		}

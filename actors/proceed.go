@@ -115,6 +115,12 @@ func (r *Runtime) create(ctx context.Context, c persistence.Conversation) (persi
 	words := strings.FieldsFunc(c.Title[:min(len(c.Title), 1024)], func(r rune) bool { return unicode.IsSpace(r) || r == 0 })
 	c.Project, c.Group, c.Title = r.cfg.Project, r.cfg.Group, fmt.Sprintf("%.80s", strings.ToValidUTF8(strings.Join(words, " "), ""))
 	record, err := r.store.Create(ctx, c)
+	// A new store counts from one again, and a task must not take up the fork that an older store's left.
+	for err == nil && record.Head == 0 && r.taken != nil && r.taken(record.ID) {
+		if _, err = r.store.Erase(record); err == nil {
+			record, err = r.store.Create(ctx, c)
+		}
+	}
 	switch {
 	case err != nil:
 		return record, cmp.Or(context.Cause(r.ctx), err)

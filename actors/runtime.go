@@ -43,6 +43,8 @@ type Parts struct {
 	Engines map[string]Engine
 	// User is nil if there is nobody to ask.
 	User User
+	// Taken, unless nil, reports whether the home has forks that are named for a conversation with that ID.
+	Taken func(conversation int64) bool
 	// Equip is called once for each project and group that the runtime works in.
 	Equip func(*config.Config) (Equipment, error)
 }
@@ -70,6 +72,7 @@ type hub struct {
 	models  Models
 	engines map[string]Engine
 	user    User
+	taken   func(int64) bool
 	equip   func(*config.Config) (Equipment, error)
 
 	root  *Runtime
@@ -117,7 +120,7 @@ func New(cfg *config.Config, store *persistence.Store, log hclog.Logger, p Parts
 	}
 	host, _ := os.Hostname()
 	h := &hub{
-		models: providers{p.Models, p.Providers}, engines: map[string]Engine{}, user: p.User, equip: p.Equip, store: store, log: log,
+		models: providers{p.Models, p.Providers}, engines: map[string]Engine{}, user: p.User, equip: p.Equip, taken: p.Taken, store: store, log: log,
 		node:      fmt.Sprintf("%.12s-%s", host, token()),
 		system:    sync.OnceValue(func() *actor.ActorSystem { return NewSystem(log) }),
 		guard:     supervision.NewGuard(cfg.Supervision.Breaker, log),

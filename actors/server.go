@@ -113,17 +113,18 @@ func (s *Server) Drain(ctx context.Context) error {
 		ids = append(ids, id)
 	}
 	r.mu.Unlock()
-	var leaving []*resident
+	stopped := make(chan struct{})
+	go func() { s.services.Wait(); close(stopped) }()
+	leaving := []chan struct{}{stopped}
 	for _, id := range ids {
 		if res := r.resident(id); res != nil {
 			_ = res.c.do(func() { res.c.draining = true })
-			leaving = append(leaving, res)
+			leaving = append(leaving, res.gone)
 		}
 	}
-	s.services.Wait()
-	for _, res := range leaving {
+	for _, gone := range leaving {
 		select {
-		case <-res.gone:
+		case <-gone:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -159,34 +160,38 @@ const (
 	maxSweepDelay = time.Minute
 )
 
-// resume keeps looking for work that is due and has no owner.
+// maxStarting bounds the conversations that are being given an owner at once.
+const maxStarting = 256
+
+// resume keeps looking for work that is due and has no owner. Work that no node can take holds up no other.
 func (s *Server) resume(ctx context.Context) error {
 	type try struct {
 		head  int64
 		delay time.Duration
 		next  time.Time
+		busy  atomic.Bool
 	}
-	var tries map[int64]try
+	var tries map[int64]*try
 	var starting errgroup.Group
-	starting.SetLimit(32)
+	starting.SetLimit(maxStarting)
 	defer func() { _ = starting.Wait() }()
 	for {
-		orphans, err := s.orphans(ctx)
+		due, owned, err := s.due(ctx)
 		if err != nil && ctx.Err() == nil {
 			s.rt.log.Debug("look for unfinished work", "error", err)
 		}
-		tried := map[int64]try{}
-		for _, record := range orphans {
+		tried := make(map[int64]*try, len(tries))
+		for _, record := range due {
 			last := tries[record.ID]
-			if last.head != record.Head {
-				last = try{head: record.Head, delay: sweepEvery / 2}
-			}
-			if now := time.Now(); now.After(last.next) {
-				last.delay = min(2*last.delay, maxSweepDelay)
-				last.next = now.Add(last.delay)
-				starting.Go(func() error { s.carryOn(ctx, record); return nil })
+			if last == nil || last.head != record.Head {
+				last = &try{head: record.Head, delay: sweepEvery / 2}
 			}
 			tried[record.ID] = last
+			if now := time.Now(); !owned[record.ID] && now.After(last.next) && !last.busy.Swap(true) {
+				last.delay = min(2*last.delay, maxSweepDelay)
+				last.next = now.Add(last.delay)
+				starting.Go(func() error { s.carryOn(ctx, record); last.busy.Store(false); return nil })
+			}
 		}
 		tries = tried
 		select {
@@ -197,23 +202,28 @@ func (s *Server) resume(ctx context.Context) error {
 	}
 }
 
-func (s *Server) orphans(ctx context.Context) ([]persistence.Conversation, error) {
-	due, err := s.rt.store.Conversations(ctx, persistence.Selection{Due: true})
+// due lists the conversations that a server should be running, and says which of them have an owner.
+func (s *Server) due(ctx context.Context) (due []persistence.Conversation, owned map[int64]bool, err error) {
+	if due, err = s.rt.store.Conversations(ctx, persistence.Selection{Due: true}); err != nil {
+		return nil, nil, err
+	}
+	var here, elsewhere []int64
 	s.rt.mu.Lock()
-	due = slices.DeleteFunc(due, func(c persistence.Conversation) bool { return s.rt.residents[c.ID] != nil })
+	for _, c := range due {
+		if s.rt.residents[c.ID] != nil {
+			here = append(here, c.ID)
+		} else {
+			elsewhere = append(elsewhere, c.ID)
+		}
+	}
 	s.rt.mu.Unlock()
-	if err != nil || len(due) == 0 {
-		return nil, err
+	if owned, err = s.rt.store.Owned(elsewhere...); err != nil {
+		return nil, nil, err
 	}
-	ids := make([]int64, len(due))
-	for i, c := range due {
-		ids[i] = c.ID
+	for _, id := range here {
+		owned[id] = true
 	}
-	owned, err := s.rt.store.Owned(ids...)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(due, func(c persistence.Conversation) bool { return owned[c.ID] }), nil
+	return due, owned, nil
 }
 
 func (s *Server) carryOn(ctx context.Context, record persistence.Conversation) {

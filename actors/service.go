@@ -109,3 +109,8 @@ func StillOurs(ctx context.Context) error {
 	}
 	return context.Cause(ctx)
 }
+
+// Ours returns a shelf that takes a service's changes while it is [StillOurs], as it also is while the server drains.
+func Ours[T any](ctx context.Context, shelf persistence.Shelf[T]) persistence.Shelf[T] {
+	return shelf.While(func() error { return StillOurs(context.WithoutCancel(ctx)) })
+}

@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -11,10 +12,18 @@ import (
 type Shelf[T any] struct {
 	store *Store
 	name  string
+	guard func() error
 }
 
 // ShelfOf returns the shelf of that name, which begins empty.
-func ShelfOf[T any](s *Store, name string) Shelf[T] { return Shelf[T]{s, name} }
+func ShelfOf[T any](s *Store, name string) Shelf[T] { return Shelf[T]{store: s, name: name} }
+
+// While returns the shelf with its changes refused once guard fails. guard is asked at each try of the transaction, as
+// a change may wait for the database long after the right to make it has passed to another.
+func (s Shelf[T]) While(guard func() error) Shelf[T] {
+	s.guard = guard
+	return s
+}
 
 // All returns every record.
 func (s Shelf[T]) All(ctx context.Context) (map[string]T, error) { return s.read(ctx, ``) }
@@ -74,7 +83,13 @@ func (s Shelf[T]) change(query, name string, record ...T) (changed bool, err err
 		}
 		args = append(args, string(value))
 	}
+	var refused error
 	err = s.store.write(func(tx *sql.Tx) error {
+		if s.guard != nil {
+			if refused = s.guard(); refused != nil {
+				return nil // the changes beside it go on
+			}
+		}
 		result, err := tx.Exec(query, args...)
 		if err != nil {
 			return err
@@ -83,5 +98,6 @@ func (s Shelf[T]) change(query, name string, record ...T) (changed bool, err err
 		changed = rows > 0
 		return err
 	})
+	err = cmp.Or(err, refused)
 	return changed && err == nil, err
 }

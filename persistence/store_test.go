@@ -143,3 +143,22 @@ func TestHomeMayHaveAnOddName(t *testing.T) {
 		t.Errorf("the file is %v, %v", info, err)
 	}
 }
+
+func TestShelfRefusesAChangeThatWaitedPastItsRight(t *testing.T) {
+	store, err := sqlite.Open(t.Context(), t.TempDir())
+	must(t, err)
+	defer store.Close()
+	shelf, lost, tried := persistence.ShelfOf[string](store, "rooms"), error(nil), false
+	must(t, shelf.Put("room", "successor"))
+	store.AroundCommit = func(commit func() error) error {
+		if !tried {
+			tried, lost = true, persistence.ErrSuperseded
+			return persistence.ErrInterrupted
+		}
+		return commit()
+	}
+	err = shelf.While(func() error { return lost }).Put("room", "stale")
+	if got, _, _ := shelf.Get(t.Context(), "room"); got != "successor" || !errors.Is(err, persistence.ErrSuperseded) {
+		t.Errorf("the shelf has %q, after %v", got, err)
+	}
+}

@@ -161,3 +161,19 @@ func TestImageInAPrompt(t *testing.T) {
 		d.has(r.Body, "data:image/png;base64,iVBORw0KGg")
 	}
 }
+
+func TestNewStoreLeavesAnOldOnesForksAlone(t *testing.T) {
+	d := newDesk(t)
+	for name, fork := range map[string]string{"unwanted": "full_copy", "needed": "copy_on_write"} {
+		d.model.On("job "+name, aetheeltest.Use("Delegate", aetheeltest.Args{"task": "write " + name, "fork": fork}), aetheeltest.Echo)
+		d.model.On("write "+name, aetheeltest.Use("Write", aetheeltest.Args{"file_path": name, "content": "text"}), aetheeltest.Say("done"))
+	}
+	d.run("run", "job unwanted")
+	if err := os.Remove(filepath.Join(d.home, "aetheel.db")); err != nil {
+		t.Fatal(err)
+	}
+	if d.run("run", "-c", "new", "job needed"); d.read("unwanted") != "" || d.read("needed") == "" {
+		t.Error("the old experiment was merged, or the new work was not")
+	}
+	d.has(d.run("fork", "list"), "t1-1", "unwanted")
+}

@@ -33,7 +33,7 @@ func Status(ctx context.Context, rt *actors.Runtime) ([]postgres.Node, error) {
 }
 
 // Drain asks a node, by its name or its address, to hand all its work to the others. It returns once the node has, or
-// is gone, or after wait. The node then goes on draining.
+// fails after wait. The node then goes on draining.
 func Drain(ctx context.Context, rt *actors.Runtime, name string, wait time.Duration) error {
 	db, err := database(rt.Store())
 	if err != nil {
@@ -50,7 +50,9 @@ func Drain(ctx context.Context, rt *actors.Runtime, name string, wait time.Durat
 		switch {
 		case i < 0 && !asked:
 			return actors.Misuse("no node is named %.100q: cluster status lists them", name)
-		case i < 0 || nodes[i].State == postgres.Drained:
+		case i < 0:
+			return fmt.Errorf("%s left the list before it was seen to be drained: if it comes back, drain it again", name)
+		case nodes[i].State == postgres.Drained:
 			return nil
 		case nodes[i].State == postgres.Serving && !slices.ContainsFunc(nodes, func(n postgres.Node) bool { return n.State == postgres.Serving && n.Name != nodes[i].Name }):
 			return actors.Misuse("%s is the only node that serves: start another first", nodes[i].Name)

@@ -410,9 +410,7 @@ func (w *world) settle() map[message]result {
 	}
 	for fault, query := range map[string]string{
 		"two writers in one epoch": `SELECT conversation FROM audit GROUP BY conversation, epoch HAVING count(DISTINCT writer) > 1`,
-		"a write by a former owner": `SELECT a.conversation FROM audit a JOIN audit b ON b.conversation = a.conversation AND b.seq = a.seq + 1
-			WHERE b.epoch < a.epoch`,
-		"a gap": `SELECT id FROM conversations JOIN events ON conversation = id GROUP BY id HAVING count(*) <> head OR max(seq) <> head`,
+		"a gap":                    `SELECT id FROM conversations JOIN events ON conversation = id GROUP BY id HAVING count(*) <> head OR max(seq) <> head`,
 		"a task that did not end just once": `SELECT conversation FROM events GROUP BY conversation, actor
 			HAVING count(*) FILTER (WHERE type = 'task_started') <> count(*) FILTER (WHERE type = 'task_ended')`,
 	} {

@@ -162,3 +162,10 @@ func (p *project) lastRequest() (dir string, merges []string, err error) {
 	}
 	return dir, merges, nil
 }
+
+// IDs names every fork in a home, of any project and in any state.
+func IDs(home string) []string {
+	open, _ := names(filepath.Join(home, "forks"))
+	idle, _ := names(filepath.Join(home, "idle"))
+	return append(open, idle...)
+}

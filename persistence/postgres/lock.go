@@ -26,11 +26,16 @@ func (d *Database) TryLock(name string) (persistence.Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, won := rand.Text(), false
-	err = l.insist(func() error {
+	token, won, tries := rand.Text(), false, 0
+	take := func() error {
+		tries++
 		return d.db.QueryRowContext(l.ctx, `WITH taken AS (INSERT INTO locks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING name)
 			SELECT EXISTS (SELECT FROM taken) OR EXISTS (SELECT FROM locks WHERE name = $1 AND token = $3)`, name, l.id, token).Scan(&won)
-	})
+	}
+	// A try whose connection dropped may have committed while the next waited for it, too late for that one to see.
+	if err = l.insist(take); err == nil && !won && tries > 1 {
+		err = l.insist(take)
+	}
 	if err != nil || !won {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -133,10 +132,7 @@ func (r *room) change(f func(*state)) error {
 	s.Sent = map[string]int{}
 	maps.Copy(s.Sent, r.state.Sent)
 	f(&s)
-	if err := actors.StillOurs(context.WithoutCancel(r.ctx)); err != nil {
-		return err
-	}
-	if err := r.shelf.Put(r.at.String(), s); err != nil {
+	if err := actors.Ours(r.ctx, r.shelf).Put(r.at.String(), s); err != nil {
 		return err
 	}
 	if r.state = s; len(s.Outbox) > 0 {

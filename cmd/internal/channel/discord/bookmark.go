@@ -90,10 +90,7 @@ func (b *bookmark) save(ctx context.Context) error {
 	if !b.dirty {
 		return nil
 	}
-	err := actors.StillOurs(context.WithoutCancel(ctx))
-	if err == nil {
-		err = b.shelf.Put("place", b.place)
-	}
+	err := actors.Ours(ctx, b.shelf).Put("place", b.place)
 	b.dirty = err != nil
 	return err
 }

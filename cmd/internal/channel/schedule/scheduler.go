@@ -129,10 +129,7 @@ func (s *scheduler) fire(ctx context.Context, id string) error {
 
 // save reports false if the job has been removed.
 func (s *scheduler) save(ctx context.Context, j Job) (bool, error) {
-	if err := actors.StillOurs(ctx); err != nil {
-		return false, err
-	}
-	return shelf(s.rt).Replace(j.ID, j)
+	return actors.Ours(ctx, shelf(s.rt)).Replace(j.ID, j)
 }
 
 // ended moves a job past its run. The run stands for every time up to when it began. Those since then make one more.
