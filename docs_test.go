@@ -73,7 +73,7 @@ func TestEveryGoSnippetInTheManualCompiles(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	goIn(t, dir, "build", "./docs/go", "./...")
+	goIn(t, dir, "build", "./docs/extending", "./...")
 }
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
