@@ -18,6 +18,8 @@ type Config struct {
 	Getenv func(string) string `toml:"-"`
 	// Withheld lists the project's settings that were left out for want of trust.
 	Withheld []string `toml:"-"`
+	// writable keeps the mounts that [Config.For] has replaced, since other agents still have them.
+	writable []string `toml:"-"`
 
 	Model       Models               `toml:"model"`
 	Providers   map[string]Provider  `toml:"providers"`

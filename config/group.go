@@ -54,6 +54,7 @@ func (c *Config) ownDir() string {
 // For returns the settings of conversations in another project, or in a group. An empty project is the group's folder.
 func (c *Config) For(project, group string) (*Config, error) {
 	s := c.clone()
+	s.writable = c.WritableMounts()
 	if s.Project, s.Group = project, group; group != "" {
 		if err := errors.Join(CheckGroupName(group), os.MkdirAll(c.GroupDir(GlobalGroup), 0o700)); err != nil {
 			return nil, err
@@ -73,6 +74,7 @@ func (c *Config) For(project, group string) (*Config, error) {
 			return nil, err
 		}
 	}
+	s.writable = s.WritableMounts()
 	if s.Walled() {
 		s.wall()
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -112,6 +113,30 @@ func hasMode(mount string) bool {
 	return strings.HasSuffix(mount, ":ro") || strings.HasSuffix(mount, ":rw")
 }
 
+// WritableMounts lists the "path:rw" mounts that any agent may have, those beyond a group's wall included.
+func (c *Config) WritableMounts() []string {
+	mounts := slices.Concat(c.Sandbox.Mounts, c.Groups[MainGroup].Sandbox.Mounts)
+	for _, t := range c.Subagents.Types {
+		mounts = append(mounts, t.Sandbox.Mounts...)
+	}
+	writable := slices.Clone(c.writable)
+	for _, m := range mounts {
+		if !strings.HasSuffix(m, ":rw") {
+			continue
+		}
+		if !filepath.IsAbs(m) && !inUserHome(m) {
+			m = filepath.Join(c.Project, strings.TrimSuffix(m, ":rw")) + ":rw"
+		}
+		writable = append(writable, m)
+	}
+	slices.Sort(writable)
+	return slices.Compact(writable)
+}
+
+func inUserHome(mount string) bool {
+	return strings.HasPrefix(mount, "~/") || strings.HasPrefix(mount, "~:")
+}
+
 // AllowlistPath is the file that says what containers may mount. No setting moves it or adds to it.
 func (c *Config) AllowlistPath() string { return filepath.Join(c.Home, "mounts.allow") }
 
@@ -125,7 +150,7 @@ func (c *Config) Allowlist() ([]string, error) {
 	for i, line := range strings.Split(text, "\n") {
 		switch line = strings.TrimSpace(line); {
 		case line == "" || line[0] == '#':
-		case !hasMode(line) || !filepath.IsAbs(line) && !strings.HasPrefix(line, "~/") && !strings.HasPrefix(line, "~:"):
+		case !hasMode(line) || !filepath.IsAbs(line) && !inUserHome(line):
 			return nil, fmt.Errorf("%s, line %d: write an absolute path and its mode, as in ~/datasets:ro or /srv/output:rw", c.AllowlistPath(), i+1)
 		default:
 			entries = append(entries, line)

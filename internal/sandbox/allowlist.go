@@ -40,16 +40,10 @@ func (s *Sandbox) vet(mounts []share, project string) error {
 // allowed resolves the allowlist. An entry inside a writable one is dropped: a command could have made it a link.
 func (s *Sandbox) allowed() ([]share, error) {
 	entries, err := s.cfg.Allowlist()
-	var all []share
-	for _, entry := range entries {
-		if a, err := s.parseShare(entry, "/"); err == nil { // What is missing permits nothing.
-			all = append(all, a)
-		}
-	}
+	all := s.existing(entries, "/")
 	return slices.DeleteFunc(slices.Clone(all), func(a share) bool {
-		return slices.ContainsFunc(all, func(outer share) bool {
-			return outer.writable && (inside(outer.dest, filepath.Dir(a.dest)) || inside(outer.source, filepath.Dir(a.dest)))
-		})
+		_, exposed := a.exposedTo(all)
+		return exposed
 	}), err
 }
 

@@ -83,6 +83,26 @@ func TestMounts(t *testing.T) {
 	}
 }
 
+func TestMountThatAnotherAgentCouldSwapIsRefused(t *testing.T) {
+	w := confinedWorld(t)
+	w.write("~/.ssh/id", secret)
+	w.write("~/out/plain/a", "shown")
+	w.must(os.Symlink("../.ssh", w.path("~/out/swapped")))
+	w.must(os.Symlink(w.path("~/out/swapped"), w.path("~/alias")))
+	w.cfg.Subagents.Types = map[string]config.Type{"coding": {Sandbox: config.SandboxOverride{Mounts: []string{"../out:rw"}}}}
+	family, err := w.cfg.For("", "family")
+	w.must(err)
+	for _, box := range []*sandbox.Sandbox{w.box, sandbox.New(family, w)} {
+		check := func(mount string) error {
+			return box.Check(w.Context(), config.Sandbox{Kind: "bubblewrap", Mounts: []string{mount}})
+		}
+		for _, mount := range []string{"~/out/swapped:ro", "~/alias:ro", "~/out/plain:rw"} {
+			w.refuses(check(mount), "through the writable mount "+w.path("~/out"))
+		}
+		w.must(check("~/out:ro"))
+	}
+}
+
 func TestAetheelsHomeInTheProjectIsNotSeen(t *testing.T) {
 	w := confinedWorld(t)
 	w.cfg.Home, w.cfg.Sandbox.Mounts = w.path("state"), []string{"~:ro"}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,9 +35,52 @@ func (s *Sandbox) parseShare(entry, dir string) (share, error) {
 	return share{source, path, writable}, err
 }
 
+// existing leaves out the entries that lead nowhere.
+func (s *Sandbox) existing(entries []string, dir string) (shares []share) {
+	for _, entry := range entries {
+		if m, err := s.parseShare(entry, dir); err == nil {
+			shares = append(shares, m)
+		}
+	}
+	return shares
+}
+
+// exposedTo finds a writable share in which a command could change where m's path leads.
+func (m share) exposedTo(others []share) (outer share, found bool) {
+	for _, dir := range route(m.dest) {
+		if i := slices.IndexFunc(others, func(o share) bool { return o.writable && inside(o.source, dir) }); i >= 0 {
+			return others[i], true
+		}
+	}
+	return share{}, false
+}
+
+// route lists the real folders in which the names of an absolute path are looked up, and those of its links' targets.
+func route(path string) (dirs []string) {
+	const maxLinks = 255
+	dir, names := "/", strings.Split(path, "/")
+	for links := 0; len(names) > 0 && links < maxLinks; {
+		name := names[0]
+		if names = names[1:]; name != "" && name != "." && name != ".." {
+			dirs = append(dirs, dir)
+		}
+		target, err := os.Readlink(filepath.Join(dir, name))
+		if err != nil {
+			dir = filepath.Join(dir, name)
+			continue
+		}
+		if filepath.IsAbs(target) {
+			dir = "/"
+		}
+		names, links = append(strings.Split(target, "/"), names...), links+1
+	}
+	return dirs
+}
+
 // mounts resolves those of the settings.
 func (s *Sandbox) mounts(settings config.Sandbox, project string) ([]share, error) {
 	var shares []share
+	others := s.existing(slices.Concat(settings.Mounts, s.cfg.WritableMounts()), project)
 	for _, entry := range settings.Mounts {
 		if entry == s.cfg.GroupDir(config.GlobalGroup)+":ro" && s.cfg.Group != "" {
 			continue // It is provided.
@@ -49,6 +93,9 @@ func (s *Sandbox) mounts(settings config.Sandbox, project string) ([]share, erro
 			return nil, fmt.Errorf("[sandbox] mounts: %q is in the project, which commands see through the fork; remove it", entry)
 		case inside(resolved(s.cfg.Home), m.source):
 			return nil, fmt.Errorf("[sandbox] mounts: %q is in Aetheel's home, which commands never see; remove it", entry)
+		}
+		if outer, found := m.exposedTo(others); found {
+			return nil, fmt.Errorf("[sandbox] mounts: %q is reached through the writable mount %s, where a command could swap it for a link; mount that folder instead", entry, outer.dest)
 		}
 		shares = append(shares, m)
 	}
