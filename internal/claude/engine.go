@@ -98,7 +98,11 @@ func locate(cfg *config.Config) (string, error) {
 		if _, err := exec.LookPath(command); err != nil {
 			return "", fmt.Errorf("%s is not a program: correct command under [engines.claude]", command)
 		}
-		return filepath.EvalSymlinks(command)
+		path, err := filepath.EvalSymlinks(command)
+		if _, inProject := below(cfg.Project, path); inProject {
+			return "", fmt.Errorf("%s is in the project, where an agent could change it: install Claude Code elsewhere, correct command under [engines.claude]", command)
+		}
+		return path, err
 	}
 	if command != filepath.Base(command) {
 		return "", fmt.Errorf("%q is neither an absolute path nor a name: correct command under [engines.claude]", command)

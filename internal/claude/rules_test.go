@@ -146,6 +146,10 @@ func TestCheckNamesTheFix(t *testing.T) {
 			w.write("bin/stand-in", "")
 			w.env["PATH"] = "bin:" + filepath.Join(w.project, "bin")
 		}, []string{"not on the PATH"}},
+		"the project's program by its path": {func(w *world) {
+			w.write("bin/stand-in", "")
+			w.settings = strings.Replace(w.settings, `"stand-in"`, fmt.Sprintf("%q", filepath.Join(w.project, "bin", "stand-in")), 1)
+		}, []string{"is in the project", native}},
 		"no key": {func(w *world) {
 			w.settings = strings.Replace(w.settings, `engines.claude.model`, "engines.claude.provider = \"far\"\nengines.claude.model", 1)
 			w.set(`providers.far = { base_url = "https://models.invalid/v1", api_key_env = "FAR_KEY" }`)
