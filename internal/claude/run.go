@@ -170,9 +170,10 @@ func (r *run) arguments(resume bool) []string {
 }
 
 func (r *run) variables() []string {
+	dir := r.box.Place(r.env, r.session.dir)
 	return []string{
-		"CLAUDE_CONFIG_DIR=" + r.session.dir, "CLAUDE_CODE_TMPDIR=" + filepath.Join(r.session.dir, "tmp"),
-		"ANTHROPIC_UNIX_SOCKET=" + filepath.Join(r.session.dir, socketName),
+		"CLAUDE_CONFIG_DIR=" + dir, "CLAUDE_CODE_TMPDIR=" + filepath.Join(dir, "tmp"),
+		"ANTHROPIC_UNIX_SOCKET=" + filepath.Join(dir, socketName),
 		"ANTHROPIC_BASE_URL=http://127.0.0.1:1", // only a name for the socket
 		"CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR=3",
 		// Any of these that [sandbox] env passes in would go before the token, or send the calls elsewhere.

@@ -350,3 +350,19 @@ func TestOldSessionsAreSwept(t *testing.T) {
 	w.has(fmt.Sprint(left), "b-t9-2", "c-t9-lead", "-t1-1")
 	w.lacks(fmt.Sprint(left), "a-t9-1")
 }
+
+func TestLeadRemembersWithAetheelsHomeInTheProject(t *testing.T) {
+	w := newWorld(t)
+	w.home = filepath.Join(w.project, "state")
+	w.env["AETHEEL_HOME"] = w.home
+	w.set(`engines.lead = "claude"`)
+	w.claude.on("FIRST", say("noted"), bash("ls"), say("ok"))
+	w.run("FIRST")
+	w.run("SECOND")
+	last := w.claude.last("FIRST")
+	w.has(last.Heard, "SECOND")
+	w.lacks(last.Heard, "has been lost")
+	if fmt.Sprint(last.Results) != "[notes.txt]" {
+		t.Errorf("the project shows %q", last.Results)
+	}
+}

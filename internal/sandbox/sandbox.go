@@ -30,8 +30,8 @@ type Command struct {
 	Timeout time.Duration
 	// Output gets standard output and, if Errors is nil, standard error, in the order written.
 	Output, Errors io.Writer
-	// ReadOnly and Writable are absolute paths to show, each at its own place. No rule on mounts binds them, so they
-	// must not come from a model or a project.
+	// ReadOnly and Writable are absolute paths to show, each at its [Sandbox.Place]. No rule on mounts binds them,
+	// so they must not come from a model or a project.
 	ReadOnly, Writable []string
 	// Env holds NAME=value entries that go before all others. The program's children can read them.
 	Env []string

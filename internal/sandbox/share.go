@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 )
 
@@ -114,11 +115,20 @@ func (s *Sandbox) provided(j job) []share {
 	if s.cfg.Group != "" {
 		shares = append(shares, shareAt(s.cfg.GroupDir(config.GlobalGroup), false))
 	}
-	for _, path := range slices.Concat(j.fork.Borrowed, j.ReadOnly) {
+	for _, path := range j.fork.Borrowed {
 		shares = append(shares, shareAt(path, false))
 	}
-	for _, path := range j.Writable {
-		shares = append(shares, shareAt(path, true))
+	for i, path := range slices.Concat(j.Writable, j.ReadOnly) {
+		shares = append(shares, share{resolved(path), s.Place(j.env, path), i < len(j.Writable)})
 	}
 	return shares
+}
+
+// Place is where a command finds a path of [Command.ReadOnly] or [Command.Writable]. That is its own, unless the fork
+// and its masks are there.
+func (s *Sandbox) Place(env actors.Env, path string) string {
+	if inside(env.Project, path) && s.Risk(env.Sandbox) == "" {
+		return ownDir + "/host" + path
+	}
+	return path
 }
