@@ -125,6 +125,12 @@ func TestCommandsHaveNeitherKeyNorNetwork(t *testing.T) {
 	})
 }
 
+func TestCommandCannotReplaceTheSocket(t *testing.T) {
+	w := newWorld(t)
+	w.claude.on("SWAP", bash(`cd "$CLAUDE_CONFIG_DIR"; mv model.sock moved || rm model.sock || echo "still there"`), echo)
+	w.has(w.run("@coder SWAP"), "still there")
+}
+
 func TestRememberNeedsApprovalOnceItHasReadAFile(t *testing.T) {
 	w := newWorld(t)
 	w.claude.on("LEARN", use("mcp__aetheel__Remember", "text", "early"), use("Read", "file_path", "notes.txt"), use("mcp__aetheel__Remember", "text", "late"), say("ok"))

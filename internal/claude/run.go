@@ -120,7 +120,9 @@ func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {
 	status, err := r.box.Run(ctx, r.env, sandbox.Command{
 		Args:  append([]string{"/bin/sh", "-c", handOver, "sh", program}, r.arguments(resume)...),
 		Input: io.MultiReader(opening, stdin), Output: output, Errors: &complaints,
-		Env: r.variables(), ReadOnly: []string{program}, Writable: []string{r.session.dir},
+		Env: r.variables(), Writable: []string{r.session.dir},
+		// As a mount, the socket cannot be replaced by a command's own, to which the CLI would send its token.
+		ReadOnly: []string{program, filepath.Join(r.session.dir, socketName)},
 	})
 	stopped := context.Cause(ctx)
 	r.stop(nil)
