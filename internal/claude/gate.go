@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -14,7 +15,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/model"
@@ -128,7 +131,7 @@ func (g *gate) read(w http.ResponseWriter, r *http.Request) (m config.Model, bod
 		Servers   json.RawMessage `json:"mcp_servers"`
 	}
 	if body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest)); err == nil {
-		err = json.Unmarshal(body, &call)
+		err = cmp.Or(json.Unmarshal(body, &call), checkKeys(body))
 	}
 	switch {
 	case err != nil:
@@ -141,6 +144,16 @@ func (g *gate) read(w http.ResponseWriter, r *http.Request) (m config.Model, bod
 	m, err = g.cfg.ResolveModel(g.model.Provider + "/" + call.Model)
 	m.MaxOutput = call.MaxTokens
 	return m, body, err
+}
+
+// checkKeys refuses a key in another spelling, which Go would take for the model or the cap, and the provider would not.
+func checkKeys(body []byte) error {
+	for key := range decode[map[string]json.RawMessage](body) {
+		if strings.ContainsFunc(key, func(r rune) bool { return r > unicode.MaxASCII || unicode.IsUpper(r) }) {
+			return fmt.Errorf("%.40q is not a key of a Messages request", key)
+		}
+	}
+	return nil
 }
 
 // takeTurn refuses a reply beyond max_turns. That ends a subagent, or else the run.

@@ -13,6 +13,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/testenv"
 )
 
 func subagent(kind, prompt string) step {
@@ -129,6 +130,22 @@ func TestCommandCannotReplaceTheSocket(t *testing.T) {
 	w := newWorld(t)
 	w.claude.on("SWAP", bash(`cd "$CLAUDE_CONFIG_DIR"; mv model.sock moved || rm model.sock || echo "still there"`), echo)
 	w.has(w.run("@coder SWAP"), "still there")
+}
+
+func TestCallCannotBeBilledAsAnotherModel(t *testing.T) {
+	testenv.Need(t, "python3")
+	w := standIn(t, `exec python3 -c '
+import os, socket, sys
+body = sys.argv[1]
+s = socket.socket(socket.AF_UNIX); os.chdir(os.environ["CLAUDE_CONFIG_DIR"]); s.connect("model.sock")
+s.send(f"POST /v1/messages HTTP/1.0\r\nX-Api-Key: {os.read(3, 99).decode().strip()}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+sys.stderr.write(s.makefile().read())
+' '{"model":"claude-sonnet-5","MODEL":"free","max_tokens":9,"messages":[{"role":"user","content":"CHEAP"}]}' </dev/null`)
+	w.claude.on("CHEAP", say("served"))
+	w.has(w.wait(w.send(aetheel.Prompt{Text: "@coder go"})).Error, "400 Bad Request", "MODEL")
+	if len(w.claude.took("CHEAP")) > 0 {
+		t.Error("the call was passed on")
+	}
 }
 
 func TestRememberNeedsApprovalOnceItHasReadAFile(t *testing.T) {
