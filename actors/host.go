@@ -89,8 +89,20 @@ func (h *Host) claim() (release func()) {
 	}
 }
 
+// withdraw closes the question of a call that the program has stopped waiting for. Nothing will make that call again.
+func (h *Host) withdraw(ctx context.Context, call int) {
+	if ctx.Err() == nil {
+		return
+	}
+	_ = h.w.c.do(func() {
+		if _, open := h.w.t.questions[call]; open {
+			h.w.c.respond(h.w.t, call, Response{Verdict: Unattended}, "")
+		}
+	})
+}
+
 // Permit rules on a call that the program will make itself, as on any of the agent's, and asks the user if need be.
-// risk, unless empty, is a reason to ask when no rule covers the call. An answer is remembered by key.
+// risk, unless empty, is a reason to ask when no rule covers the call. An answer is remembered by key, for that very call.
 // If the agent's own tool of that name reads outside text, the request counts as having read some.
 func (h *Host) Permit(ctx context.Context, key, tool string, args json.RawMessage, risk string) error {
 	defer h.claim()()
@@ -98,7 +110,8 @@ func (h *Host) Permit(ctx context.Context, key, tool string, args json.RawMessag
 	if own := h.kit.tools[tool]; own != nil && !own.private {
 		o.rules, o.Outside = own.rules, own.Outside
 	}
-	call := sideCall(key, tool, args)
+	call := sideCall(fmt.Sprintf("%q %q %s", key, tool, args), tool, args)
+	defer h.withdraw(ctx, call.Number)
 	if err := h.w.permit(ctx, h.kit, o, call, Env{}); err != nil || !o.Outside {
 		return err
 	}
@@ -117,6 +130,7 @@ func (h *Host) Permit(ctx context.Context, key, tool string, args json.RawMessag
 func (h *Host) Call(ctx context.Context, key, tool string, args json.RawMessage) (string, error) {
 	defer h.claim()()
 	w, c, call := h.w, h.w.c, sideCall(key, tool, args)
+	defer h.withdraw(ctx, call.Number)
 	var outcome *agent.Returned
 	var begun, waiting bool
 	look := func() bool {

@@ -36,6 +36,8 @@ type world struct {
 	// settings end the home's aetheel.toml, and verdict answers every question.
 	settings string
 	verdict  actors.Verdict
+	// onQuestion, unless nil, is called before each is answered.
+	onQuestion func(context.Context)
 
 	mu        sync.Mutex
 	questions []actors.Question
@@ -116,7 +118,10 @@ func (w *world) start() *aetheel.Runtime {
 	if w.rt != nil {
 		return w.rt
 	}
-	rt, err := aetheel.Start(w.Context(), w.config(), aetheel.WithUser(func(_ context.Context, q actors.Question) (actors.Response, error) {
+	rt, err := aetheel.Start(w.Context(), w.config(), aetheel.WithUser(func(ctx context.Context, q actors.Question) (actors.Response, error) {
+		if w.onQuestion != nil {
+			w.onQuestion(ctx)
+		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.questions = append(w.questions, q)
