@@ -207,6 +207,18 @@ func TestResolveModel(t *testing.T) {
 	}
 }
 
+func TestProjectCannotLoosenATypesSandboxIndirectly(t *testing.T) {
+	for home, project := range map[string]string{
+		"sandbox.kind = \"none\"\nsubagents.types.coding.sandbox.kind = \"auto\"": `subagents.types.coding.sandbox.kind = ""`,
+		`groups.main.sandbox.kind = "container"`:                                  `subagents.types.coding.sandbox.kind = "auto"`,
+		"sandbox.network = true\ngroups.main.sandbox.network = false":             "subagents.types.coding.sandbox.network = true",
+	} {
+		if c := load(t, source(t, home, project)); len(c.Withheld) != 1 {
+			t.Errorf("%s over %s: withheld %v", project, home, c.Withheld)
+		}
+	}
+}
+
 func TestContainerBindsProjectsAndGroups(t *testing.T) {
 	const home = "sandbox.kind = \"container\"\nsandbox.image = \"base\"\n" +
 		"[subagents.types.coding.sandbox]\nkind = \"container\"\nimage = \"tools\"\nnetwork = true\nmemory_mb = 0\n" +

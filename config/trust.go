@@ -63,13 +63,19 @@ func (c *Config) needsTrust(key toml.Key, project *Config) bool {
 		if len(key) == 4 && last == "engine" {
 			return strings.EqualFold(project.Subagents.Types[key[2]].Engine, ClaudeEngine)
 		}
-		return len(key) == 5 && loosens(last, c.SandboxFor(c.Subagents.Types[key[2]]), project.SandboxFor(project.Subagents.Types[key[2]]))
+		return len(key) == 5 && c.typeLoosens(last, c.Subagents.Types[key[2]].Sandbox, project.Subagents.Types[key[2]].Sandbox)
 	case "engines", "store", "server", "cluster", "channels", "webhooks", "groups":
 		return true
 	case "log":
 		return last == "file" && project.Log.File != c.Log.File
 	}
 	return false
+}
+
+// typeLoosens compares a type's sandbox over each section that it will be laid on. A wall binds the other groups.
+func (c *Config) typeLoosens(key string, now, then SandboxOverride) bool {
+	over := func(base Sandbox) bool { return loosens(key, base.with(now), base.with(then)) }
+	return over(c.Sandbox) || over(c.Sandbox.with(c.Groups[MainGroup].Sandbox))
 }
 
 func (c *Config) providerNeedsTrust(key toml.Key, p Provider) bool {
