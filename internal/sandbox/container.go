@@ -117,15 +117,14 @@ func (s *Sandbox) containerOptions(ctx context.Context, c client, j job) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	network := "none"
-	if j.Network {
-		network = "host"
-	}
 	// SELinux labels are off, since the alternative is to relabel the user's own files. Without a log, no output is stored.
 	options := []string{
 		"--pull=never", "--interactive", "--log-driver=none", "--no-healthcheck", "--label=aetheel.task=" + j.env.Task,
 		"--user=" + user, "--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable",
-		"--network=" + network, "--workdir=" + j.env.Project, fmt.Sprint("--pids-limit=", cmp.Or(settings.MaxProcesses, -1)),
+		"--workdir=" + j.env.Project, fmt.Sprint("--pids-limit=", cmp.Or(settings.MaxProcesses, -1)),
+	}
+	if !j.Network { // Otherwise it gets the runtime's usual network, which has a loopback of its own.
+		options = append(options, "--network=none")
 	}
 	if settings.MemoryMB > 0 {
 		options = append(options, fmt.Sprintf("--memory=%dm", settings.MemoryMB), fmt.Sprintf("--memory-swap=%dm", settings.MemoryMB))

@@ -43,14 +43,15 @@ func TestContainerSeesOnlyItsFork(t *testing.T) {
 	w.nothingLeft()
 }
 
-func TestContainerHasNoNetworkUnlessAsked(t *testing.T) {
+func TestContainerHasNoNetworkUnlessAskedAndNeverTheMachinesLoopback(t *testing.T) {
+	testenv.Need(t, "slirp4netns")
 	w := containedWorld(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") }))
 	defer server.Close()
 	f := w.fork(config.ReadOnly)
-	w.run(f, "! wget -qO- "+server.URL, "refused")
+	w.run(f, "! ip route | grep default && ! wget -qO- "+server.URL, "refused")
 	w.cfg.Sandbox.Network = true
-	w.run(f, "wget -qO- "+server.URL, "served")
+	w.run(f, "ip route && ! wget -qO- "+server.URL, "default via", "refused")
 }
 
 func TestContainerKeepsValuesOutOfSight(t *testing.T) {

@@ -22,7 +22,9 @@ type Podman struct {
 }
 
 // The limits on files and processes are ones that a machine which is itself a container can still grant.
+// The network is one that changes nothing in the machine's own.
 const containersConf = `[containers]
+netns = "slirp4netns"
 default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
 [engine]
 runtime = "runc"
