@@ -208,8 +208,10 @@ func (e *exam) sandboxes(ctx context.Context, box *sandbox.Sandbox, library *con
 			tried[key] = true
 			if risk := box.Risk(settings); risk != "" {
 				e.note("sandbox", warning, "each command needs approval: "+risk+`. For a sandbox, install bubblewrap on Linux, or set kind = "container" under [sandbox]`)
-			} else {
-				e.check("sandbox", box.Check(ctx, settings), "commands run in "+cmp.Or(strings.TrimPrefix(settings.Kind, "auto"), "bubblewrap"))
+			} else if e.check("sandbox", box.Check(ctx, settings), "commands run in "+cmp.Or(strings.TrimPrefix(settings.Kind, "auto"), "bubblewrap")) {
+				if keys, err := box.Unenforced(ctx, settings); e.check("sandbox", err, "") && keys != nil {
+					e.note("sandbox", warning, "the container runtime does not enforce "+strings.Join(keys, " or ")+": without root, it needs cgroup v2 with the memory and pids controllers delegated to you")
+				}
 			}
 		}
 	}

@@ -183,20 +183,45 @@ func (s *Sandbox) removeOrphan(ctx context.Context, t *task) error {
 	return remove(ctx)
 }
 
-// tryContainer runs an empty command on an empty folder.
-func (s *Sandbox) tryContainer(ctx context.Context, settings config.Sandbox) error {
+// tryContainer runs a line on an empty folder, and returns its output.
+func (s *Sandbox) tryContainer(ctx context.Context, settings config.Sandbox, line string) (string, error) {
 	t, err := s.newTask()
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer t.end()
 	ctx, cancel := context.WithTimeout(ctx, clientTime)
 	defer cancel()
 	var output strings.Builder
 	env := actors.Env{Project: s.cfg.Project, Sandbox: settings}
-	status, err := s.contained(ctx, job{Command{Line: ":", Output: &output}, env, t, actors.Mount{Dir: t.ipc.Dir, ReadOnly: true}})
+	status, err := s.contained(ctx, job{Command{Line: line, Output: &output}, env, t, actors.Mount{Dir: t.ipc.Dir, ReadOnly: true}})
 	if err == nil && status != 0 {
 		err = fmt.Errorf("sh does not start in a container of %s (exit status %d): %s", settings.Image, status, strings.TrimSpace(output.String()))
 	}
-	return err
+	return output.String(), err
+}
+
+// showLimits prints those of its control group, in either version's layout.
+const showLimits = `for file in memory.max memory/memory.limit_in_bytes pids.max pids/pids.max; do
+	read -r limit </sys/fs/cgroup/$file && echo "${file%%[./]*}=$limit"
+done 2>/dev/null; :`
+
+// Unenforced names the limits that a container with these settings does not get. A runtime drops them if it has no
+// control groups.
+func (s *Sandbox) Unenforced(ctx context.Context, settings config.Sandbox) (keys []string, err error) {
+	if settings.Kind != "container" {
+		return nil, nil
+	}
+	output, err := s.tryContainer(ctx, settings, showLimits)
+	if err != nil {
+		return nil, err
+	}
+	shown := strings.Fields(output)
+	if settings.MemoryMB > 0 && !slices.Contains(shown, fmt.Sprint("memory=", int64(settings.MemoryMB)<<20)) {
+		keys = append(keys, "memory_mb")
+	}
+	if settings.MaxProcesses > 0 && !slices.Contains(shown, fmt.Sprint("pids=", settings.MaxProcesses)) {
+		keys = append(keys, "max_processes")
+	}
+	return keys, nil
 }

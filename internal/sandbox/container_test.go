@@ -103,10 +103,24 @@ func TestContainerLimitsHold(t *testing.T) {
 	if out, _, _ := w.try(f, "cat /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max"); !strings.Contains(out, "32\n") {
 		t.Skip("this machine gives a container no control groups:", out)
 	}
+	if keys, err := w.box.Unenforced(w.Context(), w.cfg.Sandbox); keys != nil || err != nil {
+		t.Errorf("not enforced: %v, %v", keys, err)
+	}
 	if out, status, err := w.try(f, "dd if=/dev/zero of=/dev/null bs=100M count=1"); status != 128+int(syscall.SIGKILL) {
 		t.Errorf("100 MB: status %d, %v: %s", status, err, out)
 	}
 	w.run(f, "dd if=/dev/zero of=/dev/null bs=8M count=1; ! (for i in $(seq 64); do sleep 999 & done)", "can't fork")
+}
+
+func TestLimitsThatTheRuntimeDropsAreNamed(t *testing.T) {
+	w := containedWorld(t)
+	w.write("~/lax/podman", `#!/bin/sh
+for arg; do shift; case $arg in --memory*|--pids-limit*) ;; *) set -- "$@" "$arg";; esac; done
+PATH=${PATH#*:} exec podman "$@"`)
+	w.onPath("~/lax")
+	if keys, err := w.box.Unenforced(w.Context(), w.cfg.Sandbox); fmt.Sprint(keys) != "[memory_mb max_processes]" {
+		t.Errorf("got %v, %v", keys, err)
+	}
 }
 
 func TestContainerMountsNeedTheAllowlist(t *testing.T) {

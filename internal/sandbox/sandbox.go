@@ -88,7 +88,8 @@ func (s *Sandbox) Check(ctx context.Context, settings config.Sandbox) error {
 		return err
 	}
 	if settings.Kind == "container" {
-		return s.tryContainer(ctx, settings)
+		_, err := s.tryContainer(ctx, settings, ":")
+		return err
 	}
 	_, err := s.mounts(settings, s.cfg.Project)
 	return err
