@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/claude"
 	"github.com/aetheel/aetheel/persistence"
 )
 
@@ -35,7 +36,10 @@ func (rt *Runtime) Prune(ctx context.Context, age time.Duration, dry bool) (n Pr
 		}
 		gone := !c.Open() && time.Since(c.Updated) > age && (c.Address == "" || c.Delivered >= c.Head)
 		if gone && !dry {
-			if gone, err = store.Erase(c); err != nil || ctx.Err() != nil {
+			if gone, err = store.Erase(c); gone {
+				err = claude.Forget(context.WithoutCancel(ctx), rt.Config(), c) // no later run would know of it
+			}
+			if err != nil || ctx.Err() != nil {
 				return n, errors.Join(err, ctx.Err())
 			}
 		}

@@ -3,6 +3,7 @@ package claude
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/layer"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 // retention is how long a subagent's session outlasts its last run. It is as long as its fork is kept.
@@ -31,8 +34,10 @@ type session struct{ id, dir string }
 
 func sessionOf(cfg *config.Config, env actors.Env, task string) session {
 	id := uuid(env.Project, env.Group, env.Conversation, task)
-	return session{id, filepath.Join(cfg.Home, "claude", id[:8]+"-"+task)}
+	return session{id, filepath.Join(sessionsDir(cfg), id[:8]+"-"+task)}
 }
+
+func sessionsDir(cfg *config.Config) string { return filepath.Join(cfg.Home, "claude") }
 
 // uuid derives one that has the form of version 4.
 func uuid(parts ...string) string {
@@ -113,6 +118,22 @@ func (s session) sweep() {
 			_ = os.RemoveAll(filepath.Join(dir, entry.Name())) // the next sweep tries again
 		}
 	}
+}
+
+// Forget removes the sessions of a conversation's lead and tasks.
+func Forget(ctx context.Context, cfg *config.Config, c persistence.Conversation) error {
+	entries, err := os.ReadDir(sessionsDir(cfg))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	env := actors.Env{Project: c.Project, Group: c.Group, Conversation: c.Name}
+	for _, entry := range entries {
+		_, task, _ := strings.Cut(entry.Name(), "-")
+		if s := sessionOf(cfg, env, task); filepath.Base(s.dir) == entry.Name() {
+			err = errors.Join(err, layer.RemoveTree(ctx, s.dir))
+		}
+	}
+	return err
 }
 
 const cutOff = "[Notice] You were cut off before you had finished. The outcome of any tool call that you had just made is unknown: " +

@@ -366,3 +366,21 @@ func TestLeadRemembersWithAetheelsHomeInTheProject(t *testing.T) {
 		t.Errorf("the project shows %q", last.Results)
 	}
 }
+
+func TestPruneRemovesTheConversationsSessions(t *testing.T) {
+	w := asking(t, "")
+	w.set(`engines.lead = "claude"`)
+	w.write(filepath.Join(w.home, "claude", "0123abcd-t1-lead", "record"), "of another journal")
+	w.run("hello")
+	w.run("@coder go")
+	w.stop()
+	for _, step := range []struct {
+		dry  bool
+		left int
+	}{{true, 3}, {false, 1}} {
+		n, err := w.start().Prune(t.Context(), 0, step.dry)
+		if left, _ := filepath.Glob(filepath.Join(w.home, "claude", "*")); err != nil || n.Conversations != 1 || len(left) != step.left {
+			t.Errorf("dry %v: %+v, %v, with these left: %v", step.dry, n, err, left)
+		}
+	}
+}
