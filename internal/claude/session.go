@@ -76,14 +76,15 @@ func (s session) delivered(batches []batch) (n int, resumable bool) {
 	for _, b := range batches {
 		marks = append(marks, []byte(`"uuid":"`+s.idOf(b)))
 	}
-	for lines := bufio.NewReader(file); ; {
-		line, err := lines.ReadBytes('\n')
-		if err != nil {
-			return n, resumable
-		}
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, maxLine)
+	lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) }) // a torn line does not count
+	for lines.Scan() {
+		line := lines.Bytes()
 		resumable = resumable || bytes.Contains(line, []byte(`"type":"user"`))
 		n = max(n, 1+slices.IndexFunc(marks, func(mark []byte) bool { return bytes.Contains(line, mark) }))
 	}
+	return n, resumable
 }
 
 // begin empties the folder, and copies another session's record in if that has one.

@@ -384,3 +384,12 @@ func TestPruneRemovesTheConversationsSessions(t *testing.T) {
 		}
 	}
 }
+
+func TestEndlessLineInTheRecordIsNotReadWhole(t *testing.T) {
+	w := asking(t, `for last; do :; done; mkdir -p "$CLAUDE_CONFIG_DIR/projects/p"
+truncate -s 64G "$CLAUDE_CONFIG_DIR/projects/p/${last#*=}.jsonl" || exit
+case $last in --resume=*) exit 1;; esac`)
+	w.set(`engines.lead = "claude"`)
+	w.run("first")
+	w.has(w.run("second"), "over")
+}
