@@ -169,7 +169,7 @@ func TestSampleFileShowsTheDefaultsAndSetsNothing(t *testing.T) {
 	if c.Model.Fallback == nil {
 		t.Error("the defaults were not read")
 	}
-	c.Model.Fallback, c.Sandbox.Mounts, c.Sandbox.Env = nil, nil, nil
+	c.Model.Fallback, c.Sandbox.Mounts, c.Sandbox.Env, c.Server.Origins = nil, nil, nil, nil
 	if !sameSettings(c, Default()) {
 		t.Errorf("got  %+v\nwant %+v", c, Default())
 	}
