@@ -61,15 +61,15 @@ func TestEveryGoSnippetInTheManualCompiles(t *testing.T) {
 		if code == "" {
 			continue
 		}
-		source := "package snippets\n"
+		source := []byte("package snippets\n")
 		for _, pkg := range imports {
 			if regexp.MustCompile(`\b` + filepath.Base(pkg) + `\.[A-Z]`).MatchString(code) {
-				source += fmt.Sprintf("import %q\n", pkg)
+				source = fmt.Appendf(source, "import %q\n", pkg)
 			}
 		}
 		file := filepath.Join(dir, strings.TrimSuffix(name, ".md"), "snippets.go")
 		_ = os.MkdirAll(filepath.Dir(file), 0o700)
-		if err := os.WriteFile(file, []byte(source+code), 0o600); err != nil {
+		if err := os.WriteFile(file, append(source, code...), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -57,6 +57,7 @@ func TestAnotherModulesKindSurvivesAKill(t *testing.T) {
 		t.Fatal(err)
 	}
 	for lines.Scan() && lines.Text() != "stalled" {
+		t.Log(lines.Text())
 	}
 	_ = first.Process.Kill()
 	_ = first.Wait()

@@ -225,7 +225,7 @@ func TestActorAnswersEachQuestionByItself(t *testing.T) {
 	}
 }
 
-type broken struct{ shouter }
+type broken struct{}
 
 func (b broken) Open(config.Model, string, []agent.ToolSpec) actors.Chat { return b }
 

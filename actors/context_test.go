@@ -160,11 +160,12 @@ func TestCutKeepsPairsAndThePrompt(t *testing.T) {
 			}
 			open := 0
 			for _, m := range s.History {
-				if m.Role == agent.Tool {
+				switch {
+				case m.Role == agent.Tool:
 					open--
-				} else if open == 0 {
+				case open == 0:
 					open = len(m.Calls)
-				} else {
+				default:
 					t.Fatalf("a call or a result stands alone in %+v", s.History)
 				}
 			}

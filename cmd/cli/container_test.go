@@ -48,7 +48,7 @@ func (p *process) killChildren() {
 	_ = p.Process.Signal(syscall.SIGSTOP)
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", p.Process.Pid))
 	for _, list := range lists {
-		for _, word := range strings.Fields(p.d.read(list)) {
+		for word := range strings.FieldsSeq(p.d.read(list)) {
 			if pid, err := strconv.Atoi(word); err == nil {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -67,7 +68,7 @@ func TestUsageFollowsTheUsersZone(t *testing.T) {
 	d.model.On("", aetheeltest.Reply{Text: "ok", Usage: aetheeltest.Usage{Input: 1, Output: 1000}})
 	env := d.env
 	for _, zone := range []string{"Pacific/Pago_Pago", "Pacific/Kiritimati"} {
-		d.env = append(env[:len(env):len(env)], "TZ="+zone)
+		d.env = slices.Concat(env, []string{"TZ=" + zone})
 		d.run("run", "hello")
 	}
 	if rows := decode[usageReport](d, d.run("usage", "--json")).Rows; len(rows) != 2 {
