@@ -113,7 +113,7 @@ func (t *talk) enter(ctx context.Context, line string) {
 	switch c, args, shared := t.session.Recognize(line); {
 	case own >= 0:
 		t.report(ownCommands()[own].run(t, ctx, strings.TrimSpace(rest)))
-	case shared && t.piped && !c.Reports:
+	case shared && t.piped && (!c.Reports || c.Changes):
 		t.report(fmt.Errorf("%s runs only when typed, not from piped input: use aetheel %[1]s", c.Name))
 	case shared:
 		t.report(t.call(ctx, c, args))

@@ -24,6 +24,8 @@ type Command struct {
 	Flags               []Flag
 	// Reports says that the command has a Report, and Starts that it begins a request.
 	Reports, Starts bool
+	// Changes marks a command that does more than give its Report.
+	Changes bool
 	// Reach says who in a chat may use it.
 	Reach Reach
 	Run   func(context.Context, *Call) (Output, error)

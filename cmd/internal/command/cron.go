@@ -15,7 +15,7 @@ import (
 
 func cronCommands() []Command {
 	return []Command{
-		{Name: "cron add", Args: "EXPRESSION PROMPT...", Summary: "Run a prompt on a schedule", Reports: true, Reach: Admins, Run: addJob, Flags: []Flag{
+		{Name: "cron add", Args: "EXPRESSION PROMPT...", Summary: "Run a prompt on a schedule", Reports: true, Changes: true, Reach: Admins, Run: addJob, Flags: []Flag{
 			{Name: "tz", Usage: "the time zone, such as Europe/Berlin (default: this machine's)"},
 			{Name: "group", Usage: "run in this group, and reply in its first chat"},
 		}},
@@ -23,7 +23,7 @@ func cronCommands() []Command {
 		{Name: "cron remove", Args: "ID", Summary: "Remove a schedule, and cancel its run", Reach: Admins, Run: func(ctx context.Context, c *Call) (Output, error) {
 			return says("Removed the schedule %s.", c.Args[0]), schedule.Remove(ctx, c.Runtime, c.Args[0])
 		}},
-		{Name: "cron resume", Args: "ID", Summary: "Start a paused schedule again", Reports: true, Reach: Admins, Run: func(ctx context.Context, c *Call) (Output, error) {
+		{Name: "cron resume", Args: "ID", Summary: "Start a paused schedule again", Reports: true, Changes: true, Reach: Admins, Run: func(ctx context.Context, c *Call) (Output, error) {
 			return c.confirm(schedule.Resume(ctx, c.Runtime, c.Args[0]))
 		}},
 	}

@@ -14,7 +14,7 @@ import (
 
 func pruneCommands() []Command {
 	return []Command{{
-		Name: "prune", Summary: "Count or remove old conversations, kept forks and undo records", Reports: true, Run: prune,
+		Name: "prune", Summary: "Count or remove old conversations, kept forks and undo records", Reports: true, Changes: true, Run: prune,
 		Flags: []Flag{
 			{Name: "days", Usage: "how long they must have gone unchanged (default: 30)"},
 			{Name: "delete", Usage: "remove them for good", Switch: true},
