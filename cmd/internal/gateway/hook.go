@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func loadHook(ctx context.Context, rt *aetheel.Runtime, name string) (h hook, er
 		h.schema, err = schema.Resolve(nil)
 	}
 	if err == nil {
-		err = checkDraft(h.schema)
+		err = cmp.Or(checkDraft(h.schema), checkTypes(&schema))
 	}
 	if err != nil {
 		return h, fmt.Errorf("%s is not a usable JSON Schema: %w", w.Schema, err)
@@ -78,6 +79,34 @@ func checkDraft(schema *jsonschema.Resolved) error {
 		return err
 	}
 	return empty.Validate(true)
+}
+
+// checkTypes finds a "type" that no value has, such as "int". The validator would take it, and refuse every delivery.
+func checkTypes(s *jsonschema.Schema) (err error) {
+	if s == nil {
+		return nil
+	}
+	known := []string{"object", "array", "string", "integer", "number", "boolean", "null"}
+	for _, name := range append([]string{s.Type}, s.Types...) {
+		if name != "" && !slices.Contains(known, name) {
+			return fmt.Errorf("a type must be one of %q, not %q", known, name)
+		}
+	}
+	var inner []*jsonschema.Schema
+	for _, field := range reflect.ValueOf(s).Elem().Fields() {
+		switch v := field.Interface().(type) {
+		case *jsonschema.Schema:
+			inner = append(inner, v)
+		case []*jsonschema.Schema:
+			inner = append(inner, v...)
+		case map[string]*jsonschema.Schema:
+			inner = slices.AppendSeq(inner, maps.Values(v))
+		}
+	}
+	for _, schema := range inner {
+		err = cmp.Or(err, checkTypes(schema))
+	}
+	return err
 }
 
 var errNoSecret = &refusal{Message: "send the webhook's secret as a bearer token, or sign the body in X-Hub-Signature-256", status: http.StatusUnauthorized}
