@@ -99,6 +99,8 @@ func TestErrorsNameTheFileTheKeyAndTheFix(t *testing.T) {
 		"[[providers]]":                                 "providers must be a table, as in [providers.NAME]",
 		"subagents.types = []":                          "subagents.types must be a table",
 		"mcp = \"a\"":                                   "mcp must be a table",
+		"channels.telegram.admins = [\"@a\"]":           `admins must hold user ids, which are numbers, not "@a"`,
+		"channels.discord.allow_from = [1.5]":           "allow_from must hold user ids",
 		"[model\n":                                      "line ",
 		"#" + strings.Repeat("x", maxFile):              "limit of 1 MiB",
 	} {

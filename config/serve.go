@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -63,6 +64,10 @@ func (id *UserID) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (id UserID) valid() bool {
+	return id != "" && strings.Trim(strings.TrimPrefix(string(id), "-"), "0123456789") == ""
+}
+
 // Webhook is a [webhooks.<name>] section.
 type Webhook struct {
 	SecretEnv string `toml:"secret_env"`
@@ -118,6 +123,12 @@ func (ch Channel) validate(p *problems, prefix string) {
 	p.variable(prefix+"token_env", ch.TokenEnv)
 	for _, name := range ch.PoolTokenEnvs {
 		p.variable(prefix+"pool_token_envs", name)
+	}
+	for _, id := range ch.Admins {
+		p.need(id.valid(), prefix+"admins", fmt.Sprintf("must hold user ids, which are numbers, not %q", id))
+	}
+	for _, id := range ch.AllowFrom {
+		p.need(id.valid() || id == "*", prefix+"allow_from", fmt.Sprintf(`must hold user ids, which are numbers, or "*", not %q`, id))
 	}
 	p.address(prefix+"api_url", ch.APIURL)
 }
