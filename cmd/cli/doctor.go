@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/aetheel/aetheel"
+	"github.com/aetheel/aetheel/cmd/internal/group"
 	"github.com/aetheel/aetheel/cmd/internal/show"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/model"
@@ -107,6 +109,7 @@ func (a *app) examine(ctx context.Context, e *exam) {
 	if e.check("store", err, "") {
 		defer rt.Close()
 		e.check("store", rt.Store().Verify(ctx), "opens, and is sound")
+		e.groups(ctx, rt)
 		used = e.agents(rt, library)
 	}
 	e.models(ctx, used)
@@ -123,6 +126,15 @@ func (e *exam) secrets() {
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		if name != "" && e.cfg.Getenv(name) == "" {
 			e.note("serve", warning, "it will not start without this secret: export "+name)
+		}
+	}
+}
+
+// groups looks for a section whose limits bind nobody, as when its name is misspelt.
+func (e *exam) groups(ctx context.Context, rt *aetheel.Runtime) {
+	for _, name := range slices.Sorted(maps.Keys(e.cfg.Groups)) {
+		if _, err := group.Find(ctx, rt, name); err != nil {
+			e.note("groups", warning, fmt.Sprintf("[groups.%s] binds nobody: %v", name, err))
 		}
 	}
 }
