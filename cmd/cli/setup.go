@@ -28,7 +28,7 @@ func (a *app) initCommand() *cobra.Command {
 
 func (a *app) trustCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "trust", Short: "Let this project's aetheel.toml start programs, use other hosts and loosen limits", Args: cobra.NoArgs,
+		Use: "trust", Short: "Let this project's settings and agents start programs, use other hosts and loosen limits", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			cfg, err := a.load()
 			if err != nil {
