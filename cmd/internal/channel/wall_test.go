@@ -282,3 +282,17 @@ func TestAProvidersErrorReachesNoWalledAgent(t *testing.T) {
 	w.has(w.get("aetheel.log"), "account is closed")
 	w.has(w.ask(ownerChat, admin, "hand it on"), "account is closed")
 }
+
+func TestRemovingAGroupCancelsItsWorkAlone(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.model.On("endless", mock.Hang)
+	w.start()
+	w.say(clubChat, member, "endless talk")
+	w.say(familyChat, member, "endless chores")
+	w.must(w.model.Await(w.Context(), "endless", 2))
+	w.owner("group remove club")
+	working, err := w.rt.Working(w.Context())
+	if w.must(err); len(working) != 1 || working[0].Group != "family" {
+		t.Errorf("at work: %+v", working)
+	}
+}

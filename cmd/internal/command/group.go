@@ -16,7 +16,7 @@ func groupCommands() []Command {
 			Flags: []Flag{{Name: "project", Usage: "the folder that the group works in, in place of its own"}},
 		},
 		{Name: "group list", Summary: "List the groups and their chats", Reports: true, Run: listGroups},
-		{Name: "group remove", Args: "NAME", Summary: "Stop listening to a group's chats", Run: func(ctx context.Context, c *Call) (Output, error) {
+		{Name: "group remove", Args: "NAME", Summary: "Stop listening to a group's chats, and cancel its work", Run: func(ctx context.Context, c *Call) (Output, error) {
 			name := strings.ToLower(c.Args[0])
 			return says("Removed %s. Its files and memory stay in %s.", name, c.Config.GroupDir(name)), group.Remove(ctx, c.Runtime, name)
 		}},

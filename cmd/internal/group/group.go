@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -162,7 +164,7 @@ func inHome(cfg *config.Config) bool {
 
 func newID() string { return strings.ToLower(rand.Text()[:4]) }
 
-// Remove takes a group off the list. Its folder stays. main only loses its chats and its project.
+// Remove takes a group off the list, and then cancels its work. Its folder stays. main only loses its chats and its project.
 func Remove(ctx context.Context, rt *aetheel.Runtime, name string) error {
 	g, err := Find(ctx, rt, name)
 	if err == nil && g.Name != config.MainGroup {
@@ -170,6 +172,15 @@ func Remove(ctx context.Context, rt *aetheel.Runtime, name string) error {
 	}
 	if err == nil {
 		_, err = shelf(rt).Delete(g.Name)
+	}
+	if err != nil || g.Name == config.MainGroup {
+		return err
+	}
+	open, err := rt.Select(ctx, persistence.Selection{Group: g.Name, Open: true})
+	for _, c := range open {
+		if _, failure := rt.Cancel(ctx, c.Name); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s is removed, but its conversation %s could not be cancelled: %w", g.Name, c.Name, failure))
+		}
 	}
 	return err
 }
