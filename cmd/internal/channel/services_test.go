@@ -165,3 +165,24 @@ func TestDiscordThreadsDoNotWaitForEachOthersWebhookPosts(t *testing.T) {
 	w.do(func() { w.stuck = "" })
 	w.await(clubChat, "heard in a thread")
 }
+
+func TestDiscordDoesNotFetchTheSameMessagesTwice(t *testing.T) {
+	w := newWorld(newDiscord(t))
+	w.refuse = func(shown) int { return http.StatusBadGateway } // so that the bot hears nothing of its own
+	w.model.On("mark", mock.Say("Noted."))
+	w.start()
+	w.stop()
+	w.say(ownerChat, admin, "/group add late discord:777")
+	for range 256 { // as many as a room remembers
+		w.say(ownerChat, admin, "")
+	}
+	w.say(ownerChat, admin, "the first mark")
+	w.start()
+	w.must(w.model.Await(w.Context(), "mark", 1))
+	w.owner("group remove late")
+	w.restart()
+	w.say(ownerChat, admin, "/new")
+	w.say(ownerChat, admin, "the second mark")
+	w.must(w.model.Await(w.Context(), "mark", 2))
+	w.lacks(w.owner("group list"), "discord:777")
+}

@@ -48,6 +48,8 @@ type bookmark struct {
 	shelf persistence.Shelf[place]
 	place
 	dirty bool
+	// began is just before the connection was made. What is later may still be on its way in any channel.
+	began snowflake
 }
 
 const (
@@ -60,7 +62,7 @@ const (
 
 // bookmark begins at the present, if this is the first connection ever. All listed channels are then behind.
 func (s *service) bookmark(ctx context.Context, desk *channel.Desk) (*bookmark, error) {
-	b := &bookmark{service: s, desk: desk, shelf: persistence.ShelfOf[place](s.Runtime.Store(), "discord")}
+	b := &bookmark{service: s, desk: desk, shelf: persistence.ShelfOf[place](s.Runtime.Store(), "discord"), began: snowflakeAt(time.Now())}
 	groups, err := group.List(ctx, s.Runtime)
 	if err == nil {
 		b.place, _, err = b.shelf.Get(ctx, "place")
@@ -68,7 +70,7 @@ func (s *service) bookmark(ctx context.Context, desk *channel.Desk) (*bookmark, 
 	if err != nil {
 		return nil, err
 	}
-	if b.Seen = cmp.Or(b.Seen, snowflakeAt(time.Now())); b.Behind == nil {
+	if b.Seen = cmp.Or(b.Seen, b.began); b.Behind == nil {
 		b.Behind = map[string]snowflake{}
 	}
 	for _, g := range groups {
@@ -161,7 +163,7 @@ func (b *bookmark) fetch(ctx context.Context, id string) error {
 			if err := b.take(ctx, b.desk, m); err != nil {
 				return err
 			}
-			b.Behind[id], b.dirty = m.ID, true
+			b.Behind[id], b.Seen, b.dirty = m.ID, max(b.Seen, min(m.ID, b.began)), true
 		}
 		if len(page) < pageSize {
 			return nil
