@@ -192,3 +192,22 @@ func TestFailuresShowTheirReasonOnlyInMain(t *testing.T) {
 		w.has(w.ask(familyChat, member, "/resume"), "Back.")
 	})
 }
+
+func TestAChatIsToldOnceThatRepliesWereDropped(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.refuse = func(shown) int { return http.StatusBadGateway }
+	w.model.On("the mark", mock.Say("At the mark."))
+	w.start()
+	for range 35 {
+		w.say(familyChat, member, "/nonsense")
+	}
+	w.say(familyChat, member, "the mark")
+	w.must(w.model.Await(w.Context(), "the mark", 1))
+	w.do(func() { w.refuse = nil })
+	w.say(familyChat, member, "go on") // which ends the wait after a failure
+	w.await(familyChat, "At the mark.")
+	w.once(w.text(familyChat), "were dropped")
+	if kept := strings.Count(w.text(familyChat), "there is no command"); kept != 32 {
+		t.Errorf("%d replies were kept", kept)
+	}
+}

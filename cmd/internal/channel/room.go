@@ -51,9 +51,16 @@ type question struct {
 	Command, Reason string
 }
 
+const repliesDropped = "Too many replies were waiting here, so some were dropped. The commands that they answer were not undone."
+
+// say queues a post. In a full outbox, one notice stands for all that do not fit.
 func (s *state) say(p post) {
-	if len(s.Outbox) < maxOutbox && p.Text != "" {
+	switch {
+	case p.Text == "":
+	case len(s.Outbox) < maxOutbox:
 		s.Outbox = append(s.Outbox, p)
+	case s.Outbox[len(s.Outbox)-1].Text != repliesDropped:
+		s.Outbox = append(s.Outbox, post{Key: p.Key, Group: p.Group, Text: repliesDropped})
 	}
 }
 
