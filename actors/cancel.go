@@ -49,6 +49,12 @@ func (r *Runtime) locate(ctx context.Context, id string, preferred ...string) (r
 // was cancelled. It returns the id or name of that, which is empty if there was nothing to cancel.
 func (r *Runtime) Cancel(ctx context.Context, id string) (cancelled string, err error) {
 	record, task, err := r.locate(ctx, id, Running, Stopped)
+	if err == nil && id == "" && !record.Open() { // no person's conversation has work, but a scheduled one may
+		var name string
+		if name, err = r.latestExcept(ctx, nil, []string{Running, Stopped}); err == nil {
+			record, err = r.latest(ctx, name)
+		}
+	}
 	if err != nil {
 		return "", err
 	}

@@ -130,26 +130,6 @@ func (r *Runtime) describe(record persistence.Conversation) ConversationInfo {
 	return info
 }
 
-// latest finds the conversation of that name or, without one, this project's latest. The preferred states go first, in order.
-func (r *Runtime) latest(ctx context.Context, name string, preferred ...string) (persistence.Conversation, error) {
-	if name != "" {
-		return r.find(ctx, name)
-	}
-	open, err := r.Select(ctx, persistence.Selection{Project: r.cfg.Project, Open: true})
-	for _, state := range preferred {
-		if i := slices.IndexFunc(open, func(c ConversationInfo) bool { return c.State == state }); i >= 0 {
-			return r.find(ctx, open[i].Name)
-		}
-	}
-	if err == nil {
-		open, err = r.Select(ctx, persistence.Selection{Project: r.cfg.Project, Limit: 1})
-	}
-	if err != nil || len(open) == 0 {
-		return persistence.Conversation{}, cmp.Or(err, Misuse("%w in %s", persistence.ErrNotFound, r.cfg.Project))
-	}
-	return r.find(ctx, open[0].Name)
-}
-
 // Inspect reads a conversation from its journal, whichever process runs it. id is a conversation's name, empty for
 // this project's latest, or a task's id, for that task and those below it.
 func (r *Runtime) Inspect(ctx context.Context, id string) (Snapshot, error) {

@@ -53,7 +53,9 @@ func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error
 type Selection struct {
 	Project, Group         string
 	Open, Due, Undelivered bool
-	Limit                  int
+	// ExceptOrigins leaves out those that come from any of these.
+	ExceptOrigins []string
+	Limit         int
 }
 
 // Conversations lists those that have any event, the latest first.
@@ -69,6 +71,9 @@ func (s *Store) Conversations(ctx context.Context, pick Selection) ([]Conversati
 	and(pick.Open, ` AND head > settled`)
 	and(pick.Due, ` AND due = 1`)
 	and(pick.Undelivered, ` AND address <> '' AND delivered < head`)
+	for _, origin := range pick.ExceptOrigins {
+		and(true, ` AND origin <> ?`, origin)
+	}
 	and(true, ` ORDER BY updated DESC, id DESC`)
 	and(pick.Limit > 0, ` LIMIT ?`, pick.Limit)
 	return s.conversations(ctx, where, args...)

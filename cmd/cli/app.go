@@ -18,7 +18,6 @@ import (
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/model"
-	"github.com/aetheel/aetheel/persistence"
 )
 
 // An app is one run of the program.
@@ -148,16 +147,16 @@ func (a *app) pickLatest(ctx context.Context, s *command.Session) error {
 	if !a.latest {
 		return nil
 	}
-	conversations, err := s.Runtime.Select(ctx, persistence.Selection{Project: s.Config.Project, Limit: 1})
+	latest, err := s.Runtime.Latest(ctx)
 	switch {
 	case err != nil:
 		return err
 	case s.Conversation != "":
 		return actors.Misuse("give either -c or --continue")
-	case len(conversations) == 0:
+	case latest == "":
 		return actors.Misuse("there is no conversation in %s to continue", s.Config.Project)
 	}
-	s.Conversation = conversations[0].Name
+	s.Conversation = latest
 	return nil
 }
 

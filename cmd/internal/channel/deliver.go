@@ -8,7 +8,6 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
-	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
 	"github.com/aetheel/aetheel/cmd/internal/group"
 	"github.com/aetheel/aetheel/cmd/internal/show"
 	"github.com/aetheel/aetheel/config"
@@ -74,7 +73,7 @@ func (r *room) deliverEvent(record persistence.Conversation, e actors.Event) err
 	if err := r.track(record, e, key); err != nil {
 		return err
 	}
-	if result, ok := e.Data.(actors.Result); ok && result.Status == agent.Cancelled && record.Origin == schedule.Origin {
+	if result, ok := e.Data.(actors.Result); ok && result.Status == agent.Cancelled && record.Origin == actors.OriginSchedule {
 		e.Data = actors.Result{Status: agent.Done, UnmergedForks: result.UnmergedForks} // why it ended has been shown
 	}
 	p := wordEvent(e, key, record.Group != config.MainGroup)

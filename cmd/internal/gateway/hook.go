@@ -157,7 +157,7 @@ func (g *Gateway) receiveHook(w http.ResponseWriter, r *http.Request) error {
 	// Equal bodies may be separate events, so a delivery without an id is always a new one.
 	sum := sha256.Sum256([]byte(cmp.Or(r.Header.Get("X-GitHub-Delivery"), r.Header.Get("Idempotency-Key"), rand.Text())))
 	id := fmt.Sprintf("hook:%s:%x", name, sum[:10])
-	p := actors.Prompt{Conversation: to.Conversation(id), ID: id, Text: h.prompt, Attachment: string(body), Origin: "webhook"}
+	p := actors.Prompt{Conversation: to.Conversation(id), ID: id, Text: h.prompt, Attachment: string(body), Origin: actors.OriginWebhook}
 	if event != "" { // the body does not say which it is
 		p.Attachment = fmt.Sprintf("X-GitHub-Event: %.100s\n\n%s", event, body)
 	}

@@ -21,13 +21,13 @@ func Tool(runtime func() *aetheel.Runtime) actors.Tool {
 		},
 		Writes: true, // the run can, whatever its maker's limits
 		Risk: func(env actors.Env) string {
-			if env.Origin == Origin {
+			if env.Origin == actors.OriginSchedule {
 				return "" // nobody is asked about what will be refused
 			}
 			return "it will run later, and spend money, with nobody watching"
 		},
 		Run: actors.Typed(func(ctx context.Context, env actors.Env, p Plan) (string, error) {
-			if env.Origin == Origin {
+			if env.Origin == actors.OriginSchedule {
 				return "", errors.New("a scheduled run cannot schedule another: tell the user what you would schedule")
 			}
 			rt, err := runtime().In(env.Project, env.Group)
