@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/internal/testenv"
 )
 
 var built string // the folder of the program under test
@@ -27,22 +28,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var build = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "build", "-o", built, "../aetheel")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
-})
+var build = sync.OnceValues(func() (string, error) { return testenv.Build(built, testenv.Aetheel) })
 
 // binary returns the path of the program, built as users get it.
 func binary(t testing.TB) string {
 	t.Helper()
-	if err := build(); err != nil {
+	program, err := build()
+	if err != nil {
 		t.Fatal(err)
 	}
-	return filepath.Join(built, "aetheel")
+	return program
 }
 
 // A desk is a user's home and project, with a scripted model.

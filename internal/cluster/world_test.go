@@ -43,12 +43,8 @@ func TestMain(m *testing.M) {
 
 // build leaves the race detector out, which Proto.Actor's cluster trips whenever its members change.
 var build = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", built, "./testdata/node")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
+	_, err := testenv.Build(built, "./testdata/node")
+	return err
 })
 
 // patience ends a test that would otherwise hang.

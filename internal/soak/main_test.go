@@ -3,11 +3,10 @@ package soak_test
 
 import (
 	"flag"
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
+
+	"github.com/aetheel/aetheel/internal/testenv"
 )
 
 // program is the path of the program under test.
@@ -22,11 +21,8 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 		defer os.RemoveAll(dir)
-		program = filepath.Join(dir, "aetheel")
-		build := exec.Command("go", "build", "-o", program, "../../cmd/aetheel")
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := build.CombinedOutput(); err != nil {
-			panic(fmt.Sprintf("%v: %s", err, out))
+		if program, err = testenv.Build(dir, testenv.Aetheel); err != nil {
+			panic(err)
 		}
 	}
 	m.Run()

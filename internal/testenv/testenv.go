@@ -1,4 +1,4 @@
-// Package testenv lets tests depend on programs that a machine may lack.
+// Package testenv gives tests the programs that they run: those built here, and those that a machine may lack.
 package testenv
 
 import (

@@ -2,21 +2,19 @@ package channel_test
 
 import (
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	mock "github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/internal/testenv"
 )
 
 func TestTheProgramSurvivesAKill(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "aetheel")
-	build := exec.Command("go", "build", "-o", program, "../../aetheel")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
+	program, err := testenv.Build(t.TempDir(), testenv.Aetheel)
+	if err != nil {
+		t.Fatal(err)
 	}
 	onBoth(t, func(w *world) {
 		command := func(args ...string) *exec.Cmd {
