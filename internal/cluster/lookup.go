@@ -10,6 +10,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	proto "github.com/asynkron/protoactor-go/cluster"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/aetheel/aetheel/supervision"
 )
 
 const (
@@ -44,7 +46,7 @@ func (n *Node) Deliver(ctx context.Context, conversation int64, order []byte) ([
 			}
 			n.cluster.IdentityLookup.RemovePid(identity, pid)
 		}
-		if !sleep(ctx, delay) {
+		if !supervision.Sleep(ctx, delay) {
 			return nil, fmt.Errorf("%w (%w)", why, context.Cause(ctx))
 		}
 	}
@@ -98,14 +100,4 @@ func (l lookup) RemovePid(identity *proto.ClusterIdentity, pid *actor.PID) {
 func number(identity *proto.ClusterIdentity) int64 {
 	conversation, _ := strconv.ParseInt(identity.Identity, 10, 64) // no conversation has the number 0
 	return conversation
-}
-
-// sleep reports false if ctx has ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

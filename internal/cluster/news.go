@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 const (
@@ -40,7 +41,7 @@ func (n *Node) announce() {
 		}
 	})
 	n.running.Go(func() {
-		for sleep(n.ctx, newsGap) {
+		for supervision.Sleep(n.ctx, newsGap) {
 			select {
 			case <-wake:
 			case <-n.ctx.Done():

@@ -10,6 +10,7 @@ import (
 	proto "github.com/asynkron/protoactor-go/cluster"
 
 	"github.com/aetheel/aetheel/persistence/postgres"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // poll is how often a node reads the list of members.
@@ -25,7 +26,7 @@ func (p *provider) StartMember(cluster *proto.Cluster) error {
 	n := p.node
 	n.cluster = cluster
 	n.running.Go(func() {
-		for sleep(n.ctx, poll) {
+		for supervision.Sleep(n.ctx, poll) {
 			n.update(func() {})
 		}
 	})

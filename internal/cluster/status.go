@@ -9,6 +9,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/persistence"
 	"github.com/aetheel/aetheel/persistence/postgres"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 func database(store *persistence.Store) (*postgres.Database, error) {
@@ -63,7 +64,7 @@ func Drain(ctx context.Context, rt *actors.Runtime, name string, wait time.Durat
 		if err := db.AskToDrain(ctx, name); err != nil {
 			return err
 		}
-		if !sleep(ctx, poll/2) {
+		if !supervision.Sleep(ctx, poll/2) {
 			return context.Cause(ctx)
 		}
 	}

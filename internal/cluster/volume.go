@@ -13,6 +13,7 @@ import (
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/persistence"
 	"github.com/aetheel/aetheel/persistence/postgres"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // A volume is the folders that all nodes must share. Each node leaves a mark in them, for the others to look for.
@@ -111,7 +112,7 @@ func (v volume) compare(ctx context.Context, db *postgres.Database) error {
 // eventually gives a network file system a moment to show a new file, and a node that is leaving one to go.
 func eventually(ctx context.Context, check func() error) error {
 	err := check()
-	for tries := 0; err != nil && tries < 8 && sleep(ctx, poll); tries++ {
+	for tries := 0; err != nil && tries < 8 && supervision.Sleep(ctx, poll); tries++ {
 		err = check()
 	}
 	return err

@@ -106,8 +106,8 @@ func (s *Session) May(c Command) bool {
 	return c.Reach == Members || !s.Guest && (c.Reach == Admins || !s.Config.Walled())
 }
 
-// Confined reports whether the session must be shown only its own group's work, and nothing of the owner's setup.
-func (s *Session) Confined() bool { return s.Guest || s.Config.Walled() }
+// confined reports whether the session must be shown only its own group's work, and nothing of the owner's setup.
+func (s *Session) confined() bool { return s.Guest || s.Config.Walled() }
 
 // Call checks the arguments and runs the command.
 func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[string]string) (Output, error) {

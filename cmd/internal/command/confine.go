@@ -12,12 +12,12 @@ import (
 // runtime finds everything; forks, which are kept by project; and errors, which quote the owner's providers.
 
 func (s *Session) hidden(c actors.ConversationInfo) bool {
-	return s.Confined() && c.Group != s.Config.Group
+	return s.confined() && c.Group != s.Config.Group
 }
 
 func (s *Session) inspect(ctx context.Context, id string) (actors.Snapshot, error) {
 	snapshot, err := s.Runtime.Inspect(ctx, id)
-	if err != nil || !s.Confined() {
+	if err != nil || !s.confined() {
 		return snapshot, err
 	}
 	if s.hidden(snapshot.Conversation) {
@@ -30,7 +30,7 @@ func (s *Session) inspect(ctx context.Context, id string) (actors.Snapshot, erro
 }
 
 func (s *Session) seesFork(ctx context.Context, id string) bool {
-	return !s.Confined() || s.Runtime.OwnsFork(ctx, id)
+	return !s.confined() || s.Runtime.OwnsFork(ctx, id)
 }
 
 // ownFork guards a command whose argument is a fork's id.

@@ -57,7 +57,7 @@ func listTasks(ctx context.Context, c *Call) (Output, error) {
 
 func cancel(ctx context.Context, c *Call) (Output, error) {
 	id := cmp.Or(c.Args[0], c.Conversation)
-	if c.Confined() {
+	if c.confined() {
 		if _, err := c.inspect(ctx, id); err != nil {
 			return Output{}, err
 		}

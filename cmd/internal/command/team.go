@@ -86,7 +86,7 @@ type agentInfo struct {
 func listTeam(_ context.Context, c *Call) (Output, error) {
 	library, out := c.Config.Library(), Output{}
 	for _, problem := range library.Problems {
-		if !c.Confined() {
+		if !c.confined() {
 			out.Warnings = append(out.Warnings, "skipped "+problem.Error())
 		}
 	}
@@ -104,7 +104,7 @@ func listTeam(_ context.Context, c *Call) (Output, error) {
 				out.Warnings = append(out.Warnings, warning)
 			}
 		}
-		if c.Confined() { // paths and problems tell of the owner's machine
+		if c.confined() { // paths and problems tell of the owner's machine
 			if out.Warnings, info.Source = nil, ""; err != nil {
 				info.Problem = "it is not set up"
 			}

@@ -12,8 +12,8 @@ import (
 // mounted there either, so only this package has to understand it.
 const linkWhiteout = "/.aetheel/whiteout"
 
-// IsWhiteout reports whether a file in an upper layer marks its name as deleted. No other device can be made there.
-func IsWhiteout(file string, mode fs.FileMode) bool {
+// isWhiteout reports whether a file in an upper layer marks its name as deleted. No other device can be made there.
+func isWhiteout(file string, mode fs.FileMode) bool {
 	if mode&fs.ModeSymlink != 0 {
 		target, _ := os.Readlink(file)
 		return target == linkWhiteout

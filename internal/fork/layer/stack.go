@@ -95,7 +95,7 @@ func (s Stack) child(folder Entry, base string) (Entry, error) {
 		if err != nil {
 			return Entry{}, err
 		}
-		if s.isUpper(dir) && IsWhiteout(file, info.Mode()) || found.Info != nil && !info.IsDir() {
+		if s.isUpper(dir) && isWhiteout(file, info.Mode()) || found.Info != nil && !info.IsDir() {
 			break
 		}
 		if found.in = append(found.in, dir); found.Info == nil {
@@ -194,7 +194,7 @@ func (s Stack) List(folder Entry) ([]fs.DirEntry, error) {
 				continue
 			}
 			if s.isUpper(dir) {
-				if above[name] = true; IsWhiteout(filepath.Join(dir, folder.name, name), entry.Type()) {
+				if above[name] = true; isWhiteout(filepath.Join(dir, folder.name, name), entry.Type()) {
 					continue
 				}
 			}
