@@ -19,6 +19,7 @@ import (
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/sandbox"
+	"github.com/aetheel/aetheel/internal/subpath"
 	"github.com/aetheel/aetheel/internal/tools/permit"
 )
 
@@ -99,7 +100,7 @@ func locate(cfg *config.Config) (string, error) {
 			return "", fmt.Errorf("%s is not a program: correct command under [engines.claude]", command)
 		}
 		path, err := filepath.EvalSymlinks(command)
-		if _, inProject := below(cfg.Project, path); inProject {
+		if subpath.Inside(cfg.Project, path) {
 			return "", fmt.Errorf("%s is in the project, where an agent could change it: install Claude Code elsewhere, correct command under [engines.claude]", command)
 		}
 		return path, err
@@ -109,7 +110,7 @@ func locate(cfg *config.Config) (string, error) {
 	}
 	for _, dir := range filepath.SplitList(cfg.Getenv("PATH")) {
 		path, err := filepath.EvalSymlinks(filepath.Join(dir, command))
-		if _, inProject := below(cfg.Project, path); err != nil || !filepath.IsAbs(dir) || inProject {
+		if err != nil || !filepath.IsAbs(dir) || subpath.Inside(cfg.Project, path) {
 			continue
 		}
 		if _, err := exec.LookPath(path); err == nil {
@@ -117,10 +118,4 @@ func locate(cfg *config.Config) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s is not on the PATH: install Claude Code, give its path as command under [engines.claude]", command)
-}
-
-// below returns a path's slash name relative to dir, if it lies there.
-func below(dir, path string) (name string, ok bool) {
-	rel, err := filepath.Rel(dir, path)
-	return filepath.ToSlash(rel), err == nil && filepath.IsLocal(rel)
 }

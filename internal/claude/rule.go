@@ -12,6 +12,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // forkTools are those that the CLI has its own of, under the same names as Aetheel's.
@@ -134,7 +135,7 @@ func (r *run) delegation(in input) (json.RawMessage, error) {
 // elsewhere. Beyond the fork, it lets these tools reach only its own scratch files.
 func (r *run) fileCall(tool string, in input, cwd string) (json.RawMessage, error) {
 	relative := func(path string) string {
-		if name, inside := below(cwd, path); inside {
+		if name, inside := subpath.Of(cwd, path); inside {
 			return name
 		}
 		return path

@@ -11,6 +11,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/internal/testenv"
 )
 
 func TestCancelLeavesNoProcessAndTheLeadGoesOn(t *testing.T) {
@@ -77,9 +78,9 @@ func TestBackgroundCommandDoesNotHoldTheTask(t *testing.T) {
 func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
 	w := newWorld(t)
 	w.config()
-	binary := filepath.Join(t.TempDir(), "aetheel")
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/aetheel").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
+	binary, err := testenv.Build(t.TempDir(), testenv.Aetheel)
+	if err != nil {
+		t.Fatal(err)
 	}
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), binary, args...)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/fork/merge"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // A project is a folder of the user's.
@@ -32,8 +33,8 @@ func (s *Store) project(dir string) (*project, error) {
 		return nil, fmt.Errorf("the project %q is not an absolute path", dir)
 	}
 	p := &project{store: s, dir: filepath.Clean(dir), root: s.home}
-	if home, err := filepath.Rel(p.dir, s.realHome()); err == nil && filepath.IsLocal(home) {
-		p.home = filepath.ToSlash(home)
+	if home, inside := subpath.Of(p.dir, s.realHome()); inside {
+		p.home = home
 	}
 	if p.home == "." {
 		return nil, fmt.Errorf("%s is Aetheel's home, and cannot be a project", dir)

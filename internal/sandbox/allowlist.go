@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // keyStores hold keys and credentials wherever they are, as in the copy of a home.
@@ -30,7 +32,7 @@ func (s *Sandbox) vet(mounts []share, project string) error {
 		if err := s.forbidden(m.source, project); err != nil {
 			return fmt.Errorf("[sandbox] mounts: %s is refused, whatever the allowlist says: %w", m.dest, err)
 		}
-		if !slices.ContainsFunc(allowed, func(a share) bool { return inside(a.source, m.source) && (a.writable || !m.writable) }) {
+		if !slices.ContainsFunc(allowed, func(a share) bool { return subpath.Inside(a.source, m.source) && (a.writable || !m.writable) }) {
 			return fmt.Errorf("[sandbox] mounts: %s is not allowed in a container; to allow it, add the line %s to %s", m.dest, m.entry(), s.cfg.AllowlistPath())
 		}
 	}
@@ -96,5 +98,5 @@ func (s *Sandbox) guardedPlaces() []string {
 // overlaps reports whether one path is or holds the other, on a file system that ignores letter case too.
 func overlaps(a, b string) bool {
 	a, b = strings.ToLower(a), strings.ToLower(b)
-	return inside(a, b) || inside(b, a)
+	return subpath.Inside(a, b) || subpath.Inside(b, a)
 }

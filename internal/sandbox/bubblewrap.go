@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // ownDir holds what the sandbox provides to a command, such as its project's build cache.
@@ -108,7 +109,7 @@ func (s *Sandbox) view(b bubblewrap, j job) (view, error) {
 	v.share(mounts)
 	v.conceal(env.Project)
 	// Inside the project, it is the fork that leaves Aetheel's home out.
-	if own := resolved(s.cfg.Home); !inside(env.Project, own) {
+	if own := resolved(s.cfg.Home); !subpath.Inside(env.Project, own) {
 		v.conceal(own)
 	}
 

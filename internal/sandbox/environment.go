@@ -9,6 +9,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // safeVariables hold no secrets. Those that locate a toolchain are in [toolchains].
@@ -50,7 +51,7 @@ func (s *Sandbox) searchPath() []string {
 // find returns the path of a program, or nothing. It passes over one in the project, which an agent may have written.
 func (s *Sandbox) find(program string) string {
 	for _, dir := range s.searchPath() {
-		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && !inside(s.cfg.Project, resolved(dir)) {
+		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && !subpath.Inside(s.cfg.Project, resolved(dir)) {
 			return path
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // A share shows a file or folder of the machine to a command.
@@ -49,7 +50,7 @@ func (s *Sandbox) existing(entries []string, dir string) (shares []share) {
 // exposedTo finds a writable share in which a command could change where m's path leads.
 func (m share) exposedTo(others []share) (outer share, found bool) {
 	for _, dir := range route(m.dest) {
-		if i := slices.IndexFunc(others, func(o share) bool { return o.writable && inside(o.source, dir) }); i >= 0 {
+		if i := slices.IndexFunc(others, func(o share) bool { return o.writable && subpath.Inside(o.source, dir) }); i >= 0 {
 			return others[i], true
 		}
 	}
@@ -90,9 +91,9 @@ func (s *Sandbox) mounts(settings config.Sandbox, project string) ([]share, erro
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("[sandbox] mounts: %q: %w", entry, err)
-		case inside(project, m.dest) || inside(project, m.source):
+		case subpath.Inside(project, m.dest) || subpath.Inside(project, m.source):
 			return nil, fmt.Errorf("[sandbox] mounts: %q is in the project, which commands see through the fork; remove it", entry)
-		case inside(resolved(s.cfg.Home), m.source):
+		case subpath.Inside(resolved(s.cfg.Home), m.source):
 			return nil, fmt.Errorf("[sandbox] mounts: %q is in Aetheel's home, which commands never see; remove it", entry)
 		}
 		if outer, found := m.exposedTo(others); found {
@@ -127,7 +128,7 @@ func (s *Sandbox) provided(j job) []share {
 // Place is where a command finds a path of [Command.ReadOnly] or [Command.Writable]. That is its own, unless the fork
 // and its masks are there.
 func (s *Sandbox) Place(env actors.Env, path string) string {
-	if inside(env.Project, path) && s.Risk(env.Sandbox) == "" {
+	if subpath.Inside(env.Project, path) && s.Risk(env.Sandbox) == "" {
 		return ownDir + "/host" + path
 	}
 	return path

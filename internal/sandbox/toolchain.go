@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // A toolchain is a folder that compilers, interpreters or their packages are installed in.
@@ -49,8 +50,9 @@ func (s *Sandbox) addToolchains(v *view, home, project string) {
 	shown, userHome, ownHome := strings.Fields(systemDirs), resolved(home), resolved(s.cfg.Home)
 	for _, path := range slices.Compact(paths) {
 		source, err := filepath.EvalSymlinks(path)
-		if err != nil || slices.ContainsFunc(shown, func(dir string) bool { return inside(dir, path) && !inside(dir, home) }) ||
-			inside(source, userHome) || inside(source, "/tmp") || inside(ownHome, source) || inside(project, source) || inside(project, path) {
+		if err != nil || slices.ContainsFunc(shown, func(dir string) bool { return subpath.Inside(dir, path) && !subpath.Inside(dir, home) }) ||
+			subpath.Inside(source, userHome) || subpath.Inside(source, "/tmp") || subpath.Inside(ownHome, source) ||
+			subpath.Inside(project, source) || subpath.Inside(project, path) {
 			continue
 		}
 		shown = append(shown, path)
@@ -88,7 +90,7 @@ func (s *Sandbox) pathToolchains(home, project string) []string {
 	for _, dir := range s.searchPath() {
 		dir = filepath.Clean(dir)
 		target := resolved(dir)
-		if slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, target) || inside(project, dir) || inside(project, target) {
+		if slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, target) || subpath.Inside(project, dir) || subpath.Inside(project, target) {
 			continue
 		}
 		paths = append(paths, dir, installation(dir, home), installation(target, home))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // A view is the file system that a command sees.
@@ -75,7 +76,7 @@ func (v *view) share(shares []share) {
 // conceal covers a folder wherever a mount would show it.
 func (v *view) conceal(dir string) {
 	for _, m := range *v {
-		if m.source != "" && inside(m.source, dir) {
+		if m.source != "" && subpath.Inside(m.source, dir) {
 			v.empty(filepath.Join(m.dest, strings.TrimPrefix(dir, m.source)))
 		}
 	}
@@ -155,12 +156,6 @@ func lstat(m actors.Mount, name string) fs.FileInfo {
 		}
 	}
 	return nil
-}
-
-// inside reports whether path is dir or lies under it. Both are absolute.
-func inside(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // resolved follows symbolic links, if the path exists.

@@ -16,6 +16,7 @@ import (
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/subpath"
 	"github.com/aetheel/aetheel/persistence"
 )
 
@@ -158,8 +159,8 @@ func checkHeir(ctx context.Context, rt *aetheel.Runtime, name, chat string) erro
 
 func inHome(cfg *config.Config) bool {
 	home, _ := filepath.EvalSymlinks(cfg.Home)
-	rel, err := filepath.Rel(home, cfg.Project)
-	return err == nil && filepath.IsLocal(rel) && filepath.Join(cfg.Home, rel) != cfg.GroupDir(cfg.Group)
+	rel, inside := subpath.Of(home, cfg.Project)
+	return inside && filepath.Join(cfg.Home, rel) != cfg.GroupDir(cfg.Group)
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:4]) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 const (
@@ -61,7 +62,7 @@ func resolve(project, path string) (string, error) {
 	if !filepath.IsAbs(full) {
 		full = filepath.Join(project, full)
 	}
-	if name, ok := within(project, full); ok {
+	if name, ok := subpath.Of(project, full); ok {
 		return name, nil
 	}
 	// Links are followed only as far as the project. Those inside it are the fork's to follow.
@@ -73,16 +74,11 @@ func resolve(project, path string) (string, error) {
 		if err != nil {
 			break
 		}
-		if name, ok := within(project, filepath.Join(target, full[end:])); ok {
+		if name, ok := subpath.Of(project, filepath.Join(target, full[end:])); ok {
 			return name, nil
 		}
 	}
 	return "", fmt.Errorf("%s is outside the project; use a path inside %s", path, project)
-}
-
-func within(dir, path string) (string, bool) {
-	name, err := filepath.Rel(dir, path)
-	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
 }
 
 // resolveFile is resolve for a file_path argument, which must be given.

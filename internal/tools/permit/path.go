@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/aetheel/aetheel/internal/subpath"
 )
 
 // maxPath is the longest path that is looked into.
@@ -43,11 +45,10 @@ func relative(project, name string) (rel string, inside bool) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(project, name)
 	}
-	rel, err := filepath.Rel(project, name)
-	if err != nil || !filepath.IsLocal(rel) {
-		return filepath.ToSlash(filepath.Clean(name)), false
+	if rel, inside := subpath.Of(project, name); inside {
+		return rel, true
 	}
-	return filepath.ToSlash(rel), true
+	return filepath.ToSlash(filepath.Clean(name)), false
 }
 
 // pathActs has an act for the path as it is spelled, and another for where symbolic links take it in the project.
