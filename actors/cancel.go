@@ -51,7 +51,7 @@ func (r *Runtime) Cancel(ctx context.Context, id string) (cancelled string, err 
 	record, task, err := r.locate(ctx, id, Running, Stopped)
 	if err == nil && id == "" && !record.Open() { // no person's conversation has work, but a scheduled one may
 		var name string
-		if name, err = r.latestExcept(ctx, nil, []string{Running, Stopped}); err == nil {
+		if name, err = r.latestOf(ctx, persistence.Selection{}, Running, Stopped); err == nil {
 			record, err = r.latest(ctx, name)
 		}
 	}

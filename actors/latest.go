@@ -7,12 +7,6 @@ import (
 	"github.com/aetheel/aetheel/persistence"
 )
 
-// The origins of conversations that no person has begun.
-const (
-	OriginSchedule = "cron"
-	OriginWebhook  = "webhook"
-)
-
 // Latest names this project's latest conversation, and is empty if there is none. One that a schedule or a webhook
 // began counts only if there is no other.
 func (r *Runtime) Latest(ctx context.Context) (string, error) { return r.latestName(ctx) }
@@ -31,16 +25,17 @@ func (r *Runtime) latest(ctx context.Context, name string, preferred ...string) 
 }
 
 func (r *Runtime) latestName(ctx context.Context, preferred ...string) (string, error) {
-	name, err := r.latestExcept(ctx, []string{OriginSchedule, OriginWebhook}, preferred)
+	name, err := r.latestOf(ctx, persistence.Selection{ByPeople: true}, preferred...)
 	if name != "" || err != nil {
 		return name, err
 	}
-	return r.latestExcept(ctx, nil, preferred)
+	return r.latestOf(ctx, persistence.Selection{}, preferred...)
 }
 
-// latestExcept passes over some origins. The preferred states go first, in order.
-func (r *Runtime) latestExcept(ctx context.Context, origins, preferred []string) (string, error) {
-	open, err := r.Select(ctx, persistence.Selection{Project: r.cfg.Project, ExceptOrigins: origins, Open: true})
+// latestOf looks among those of this project's that match. The preferred states go first, in order.
+func (r *Runtime) latestOf(ctx context.Context, pick persistence.Selection, preferred ...string) (string, error) {
+	pick.Project, pick.Open = r.cfg.Project, true
+	open, err := r.Select(ctx, pick)
 	if err != nil {
 		return "", err
 	}
@@ -49,7 +44,8 @@ func (r *Runtime) latestExcept(ctx context.Context, origins, preferred []string)
 			return open[i].Name, nil
 		}
 	}
-	last, err := r.Select(ctx, persistence.Selection{Project: r.cfg.Project, ExceptOrigins: origins, Limit: 1})
+	pick.Open, pick.Limit = false, 1
+	last, err := r.Select(ctx, pick)
 	if len(last) == 0 {
 		return "", err
 	}

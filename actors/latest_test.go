@@ -5,6 +5,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	script "github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 func TestTheLatestConversationIsOneThatAPersonBegan(t *testing.T) {
@@ -28,11 +29,11 @@ func TestTheLatestConversationIsOneThatAPersonBegan(t *testing.T) {
 			t.Errorf("Latest has %s, Inspect %s and Resume %s; want %s", name, shown.Conversation.Name, resumed.Conversation, want)
 		}
 	}
-	w.wait(begin("hooked", actors.OriginWebhook, "finish"))
+	w.wait(begin("hooked", persistence.OriginWebhook, "finish"))
 	latestIs("hooked")
 	w.wait(begin("mine", "terminal", "finish"))
 	w.must(w.Idle(w.ctx, "mine"))
-	begin("nightly", actors.OriginSchedule, "endless")
+	begin("nightly", persistence.OriginSchedule, "endless")
 	w.await("endless", 1)
 	latestIs("mine")
 	if cancelled, err := w.Cancel(w.ctx, ""); cancelled != "nightly" || err != nil {

@@ -49,13 +49,19 @@ func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error
 	return s.Find(ctx, c.Name)
 }
 
+// The origins of conversations that no person has begun.
+const (
+	OriginSchedule = "cron"
+	OriginWebhook  = "webhook"
+)
+
 // A Selection picks the conversations that match all that it sets.
 type Selection struct {
 	Project, Group         string
 	Open, Due, Undelivered bool
-	// ExceptOrigins leaves out those that come from any of these.
-	ExceptOrigins []string
-	Limit         int
+	// ByPeople leaves out those of [OriginSchedule] and [OriginWebhook].
+	ByPeople bool
+	Limit    int
 }
 
 // Conversations lists those that have any event, the latest first.
@@ -71,9 +77,7 @@ func (s *Store) Conversations(ctx context.Context, pick Selection) ([]Conversati
 	and(pick.Open, ` AND head > settled`)
 	and(pick.Due, ` AND due = 1`)
 	and(pick.Undelivered, ` AND address <> '' AND delivered < head`)
-	for _, origin := range pick.ExceptOrigins {
-		and(true, ` AND origin <> ?`, origin)
-	}
+	and(pick.ByPeople, ` AND origin NOT IN (?, ?)`, OriginSchedule, OriginWebhook)
 	and(true, ` ORDER BY updated DESC, id DESC`)
 	and(pick.Limit > 0, ` LIMIT ?`, pick.Limit)
 	return s.conversations(ctx, where, args...)

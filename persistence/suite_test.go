@@ -79,8 +79,8 @@ func conversationsAreSelected(t *testing.T, place string) {
 		persistence.Batch
 	}{
 		{persistence.Conversation{Name: "open", Project: "p"}, persistence.Batch{}},
-		{persistence.Conversation{Name: "due", Group: "g"}, persistence.Batch{Due: true}},
-		{persistence.Conversation{Name: "unsent", Address: "chat"}, persistence.Batch{Settled: true}},
+		{persistence.Conversation{Name: "due", Group: "g", Origin: persistence.OriginWebhook}, persistence.Batch{Due: true}},
+		{persistence.Conversation{Name: "unsent", Address: "chat", Origin: persistence.OriginSchedule}, persistence.Batch{Settled: true}},
 		{persistence.Conversation{Name: "sent", Address: "chat"}, persistence.Batch{Settled: true}},
 	} {
 		_, err := store.Create(t.Context(), c.Conversation)
@@ -96,7 +96,7 @@ func conversationsAreSelected(t *testing.T, place string) {
 	}
 	for pick, want := range map[persistence.Selection]string{
 		{}: "sent unsent due open", {Limit: 1}: "sent", {Project: "p"}: "open", {Group: "g"}: "due",
-		{Open: true}: "due open", {Due: true}: "due", {Undelivered: true}: "unsent",
+		{Open: true}: "due open", {Due: true}: "due", {Undelivered: true}: "unsent", {ByPeople: true}: "sent open",
 	} {
 		found, err := store.Conversations(t.Context(), pick)
 		var names []string

@@ -73,7 +73,7 @@ func (r *room) deliverEvent(record persistence.Conversation, e actors.Event) err
 	if err := r.track(record, e, key); err != nil {
 		return err
 	}
-	if result, ok := e.Data.(actors.Result); ok && result.Status == agent.Cancelled && record.Origin == actors.OriginSchedule {
+	if result, ok := e.Data.(actors.Result); ok && result.Status == agent.Cancelled && record.Origin == persistence.OriginSchedule {
 		e.Data = actors.Result{Status: agent.Done, UnmergedForks: result.UnmergedForks} // why it ended has been shown
 	}
 	p := wordEvent(e, key, record.Group != config.MainGroup)

@@ -22,6 +22,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/internal/group"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 // A hook is a [webhooks.<name>] section, ready for use.
@@ -157,7 +158,7 @@ func (g *Gateway) receiveHook(w http.ResponseWriter, r *http.Request) error {
 	// Equal bodies may be separate events, so a delivery without an id is always a new one.
 	sum := sha256.Sum256([]byte(cmp.Or(r.Header.Get("X-GitHub-Delivery"), r.Header.Get("Idempotency-Key"), rand.Text())))
 	id := fmt.Sprintf("hook:%s:%x", name, sum[:10])
-	p := actors.Prompt{Conversation: to.Conversation(id), ID: id, Text: h.prompt, Attachment: string(body), Origin: actors.OriginWebhook}
+	p := actors.Prompt{Conversation: to.Conversation(id), ID: id, Text: h.prompt, Attachment: string(body), Origin: persistence.OriginWebhook}
 	if event != "" { // the body does not say which it is
 		p.Attachment = fmt.Sprintf("X-GitHub-Event: %.100s\n\n%s", event, body)
 	}

@@ -82,8 +82,8 @@ func (j Job) after(t time.Time) (time.Time, error) {
 
 // run is the message for the time that is due. Its names derive from that, so sending it again starts nothing.
 func (j Job) run() actors.Prompt {
-	name := fmt.Sprintf("%s.%s.%s", actors.OriginSchedule, j.ID, j.Next.UTC().Format("20060102T150405Z"))
-	p := actors.Prompt{Conversation: name, ID: name, Text: j.Prompt, Origin: actors.OriginSchedule, Address: j.Address}
+	name := fmt.Sprintf("%s.%s.%s", persistence.OriginSchedule, j.ID, j.Next.UTC().Format("20060102T150405Z"))
+	p := actors.Prompt{Conversation: name, ID: name, Text: j.Prompt, Origin: persistence.OriginSchedule, Address: j.Address}
 	if j.Group != "" {
 		p.Conversation = group.Group{Name: j.Group, ID: j.GroupID}.Conversation(name)
 	}

@@ -131,7 +131,7 @@ func TestMissedRunsFireOnce(t *testing.T) {
 	w.pass(0)
 	w.ran(1, 1)
 	c, after := w.conversations()[0], w.job(j)
-	if c.Origin != actors.OriginSchedule || c.Project != w.cfg.Project || after.Last != (Run{c.Name, "done", ""}) || after.Next.Sub(j.Next) != 72*time.Hour {
+	if c.Origin != persistence.OriginSchedule || c.Project != w.cfg.Project || after.Last != (Run{c.Name, "done", ""}) || after.Next.Sub(j.Next) != 72*time.Hour {
 		t.Errorf("the run is %+v, and the job %+v", c, after)
 	}
 	w.pass(2 * time.Minute)

@@ -9,6 +9,7 @@ import (
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 // Tool lets an agent add a job. A runtime gets its tools as it starts, so runtime is called only once the tool is.
@@ -21,13 +22,13 @@ func Tool(runtime func() *aetheel.Runtime) actors.Tool {
 		},
 		Writes: true, // the run can, whatever its maker's limits
 		Risk: func(env actors.Env) string {
-			if env.Origin == actors.OriginSchedule {
+			if env.Origin == persistence.OriginSchedule {
 				return "" // nobody is asked about what will be refused
 			}
 			return "it will run later, and spend money, with nobody watching"
 		},
 		Run: actors.Typed(func(ctx context.Context, env actors.Env, p Plan) (string, error) {
-			if env.Origin == actors.OriginSchedule {
+			if env.Origin == persistence.OriginSchedule {
 				return "", errors.New("a scheduled run cannot schedule another: tell the user what you would schedule")
 			}
 			rt, err := runtime().In(env.Project, env.Group)
