@@ -3,7 +3,6 @@ package aetheeltest_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 
 	"github.com/aetheel/aetheel"
@@ -18,11 +17,12 @@ func Example() {
 	model.On("Find a train", aetheeltest.Say("There is one at 9:15."))
 
 	home, _ := os.MkdirTemp("", "aetheel-")
+	defer os.RemoveAll(home)
 	rt, err := aetheel.Start(context.Background(), model.Config(home, "."))
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
-	defer os.RemoveAll(home)
 	defer rt.Close()
 
 	result, err := rt.Run(context.Background(), aetheel.Prompt{Text: "Plan the trip"})
