@@ -30,7 +30,16 @@ func (c *crew) Schedule(job func()) {
 // Throughput implements [actor.Dispatcher], with Proto.Actor's own figure.
 func (*crew) Throughput() int { return 300 }
 
+// growStack grows a new goroutine's stack in one step, while there is nothing on it to move.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [10 << 10]byte
+	return room[i]
+}
+
 func (c *crew) work(job func()) {
+	growStack(0)
 	for job(); c.idle.Add(1) <= maxIdle; job() {
 		select {
 		case job = <-c.jobs:

@@ -33,7 +33,7 @@ func (e exit) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 // Main runs the command in os.Args and exits.
 func Main(options ...aetheel.Option) {
-	delayFirstCollection()
+	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once, which is as safe
 	a := &app{options: options, screen: newScreen()}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/aetheel/aetheel/supervision"
@@ -25,6 +26,8 @@ type stream struct {
 	watchdog *time.Timer // cancels the request when it fires
 	draft    draft
 	decoder  decoder
+	body     io.Reader
+	moved    bool // an event has come since the watchdog was set
 }
 
 // drainTimeout is how long a body may take to end after its last event, before its connection is given up.
@@ -51,10 +54,23 @@ func (s *stream) stalled() *supervision.ModelError {
 	return fail(supervision.Stalled, fmt.Sprintf("silent for %v, the limit that [model] idle_timeout_seconds sets", s.patience()))
 }
 
+// Read sets the watchdog before it waits, and not for each of the many events that one read may bring.
+func (s *stream) Read(p []byte) (int, error) {
+	if s.moved {
+		s.moved = false
+		s.watchdog.Reset(s.patience())
+	}
+	return s.body.Read(p)
+}
+
+var lineBuffers = sync.Pool{New: func() any { return new([4096]byte) }}
+
 // read returns nil only if the reply came to a finish.
 func (s *stream) read(body io.Reader) error {
-	lines := bufio.NewScanner(body)
-	lines.Buffer(nil, maxReply)
+	s.body = body
+	lines, buffer := bufio.NewScanner(s), lineBuffers.Get().(*[4096]byte)
+	defer lineBuffers.Put(buffer)
+	lines.Buffer(buffer[:], maxReply)
 	var stray []byte // what is not an event: a server may ignore "stream", or fail in its own way
 	var failing, idling bool
 	for lines.Scan() {
@@ -76,7 +92,7 @@ func (s *stream) read(body io.Reader) error {
 				if err := s.decode(value); err != nil {
 					return err
 				}
-				s.watchdog.Reset(s.patience())
+				s.moved = true
 			}
 			if s.draft.over {
 				s.watchdog.Reset(drainTimeout)

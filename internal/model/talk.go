@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -114,7 +115,7 @@ func (t *talk) request(history []agent.Message, maxOutput int, without features)
 
 // post sends body and reads the whole response into s, which leaves go-openai an empty one.
 func (t *talk) post(ctx context.Context, key string, body [][]byte, s *stream) error {
-	return t.history.wire.post(ctx, t.model.BaseURL, func(r *http.Request) (*http.Response, error) {
+	err := t.history.wire.post(ctx, t.model.BaseURL, func(r *http.Request) (*http.Response, error) {
 		authorize(r, t.model, t.history.dialect, key)
 		response, err := send(t.client.transport, r, body)
 		if err != nil {
@@ -127,7 +128,13 @@ func (t *talk) post(ctx context.Context, key string, body [][]byte, s *stream) e
 		if err := s.read(response.Body); err != nil {
 			return nil, err
 		}
-		response.Body = http.NoBody
-		return response, nil
+		return nil, errRead
 	})
+	if errors.Is(err, errRead) {
+		return nil
+	}
+	return err
 }
+
+// errRead tells go-openai that the whole reply has been read, which spares it a reader of its own.
+var errRead = errors.New("the reply has been read")

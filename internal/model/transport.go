@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -46,20 +48,48 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return gatherConn{c}, nil
+	return &gatherConn{Conn: c}, nil
 }
 
 // A gatherConn hands the parts of a [body] straight to the kernel. net/http would copy them through a new buffer,
 // with a system call for each 32 KB. Under TLS it is an ordinary connection.
-type gatherConn struct{ net.Conn }
+type gatherConn struct {
+	net.Conn
+	// expecting says that a request with a [body] has this connection, and head holds its headers until that comes.
+	expecting atomic.Bool
+	head      []byte
+}
 
-func (c gatherConn) ReadFrom(r io.Reader) (int64, error) {
+func (c *gatherConn) Write(p []byte) (int, error) {
+	if c.expecting.Swap(false) && bytes.HasSuffix(p, []byte("\r\n\r\n")) {
+		c.head = bytes.Clone(p)
+		return len(p), nil
+	}
+	if _, err := c.flush(nil); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// flush sends any headers together with parts, and counts the bytes of parts alone.
+func (c *gatherConn) flush(parts net.Buffers) (int64, error) {
+	head := c.head
+	if c.head = nil; head != nil {
+		parts = slices.Insert(parts, 0, head)
+	}
+	n, err := parts.WriteTo(c.Conn)
+	return max(n-int64(len(head)), 0), err
+}
+
+func (c *gatherConn) ReadFrom(r io.Reader) (int64, error) {
 	if limited, ok := r.(*io.LimitedReader); ok { // to Content-Length, which is the whole body
 		if b, ok := limited.R.(*body); ok {
-			return b.WriteTo(c.Conn)
+			parts := b.Buffers
+			b.Buffers = nil
+			return c.flush(parts)
 		}
 	}
-	return io.Copy(c.Conn, r)
+	return io.Copy(struct{ io.Writer }{c}, r)
 }
 
 // A body is a request in parts, whose bytes are shared and never change.
@@ -96,10 +126,15 @@ func authorize(r *http.Request, m config.Model, d *config.Dialect, key string) {
 func send(transport *http.Transport, r *http.Request, parts [][]byte) (*http.Response, error) {
 	var reused bool
 	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
-		GotConn: func(c httptrace.GotConnInfo) { reused = c.Reused },
+		GotConn: func(c httptrace.GotConnInfo) {
+			reused = c.Reused
+			if plain, ok := c.Conn.(*gatherConn); ok && r.ContentLength > 0 {
+				plain.expecting.Store(true)
+			}
+		},
 	})
 	r.ContentLength = int64(size(parts))
-	r.GetBody = func() (io.ReadCloser, error) { return &body{slices.Clone(parts)}, nil }
+	r.GetBody = func() (io.ReadCloser, error) { return &body{append(make(net.Buffers, 0, len(parts)+1), parts...)}, nil }
 	for first := true; ; first = false {
 		try := r.WithContext(ctx)
 		try.Body, _ = r.GetBody()

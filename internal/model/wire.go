@@ -71,14 +71,25 @@ func unclosed[T any](settings T) ([]byte, error) {
 
 // add appends a comma and v, which holds only strings and JSON that was checked.
 func add[T any](b []byte, v T) []byte {
-	encoded, err := fastjson.MarshalWithOption(&v, fastjson.DisableHTMLEscape())
+	out := &list{b}
+	fast := fastjson.NewEncoder(out)
+	fast.SetEscapeHTML(false)
+	err := fast.Encode(&v)
 	if err != nil { // it refuses a little that is valid, such as a huge number
-		encoded, err = json.Marshal(&v)
+		err = json.NewEncoder(out).Encode(&v)
 	}
 	if err != nil {
 		panic(err)
 	}
-	return append(append(slices.Grow(b, len(encoded)+1), ','), encoded...)
+	return out.items
+}
+
+// A list takes each of an encoder's lines as one more item.
+type list struct{ items []byte }
+
+func (l *list) Write(line []byte) (int, error) {
+	l.items = append(append(slices.Grow(l.items, len(line)), ','), bytes.TrimSuffix(line, []byte("\n"))...)
+	return len(line), nil
 }
 
 func dataURL(image agent.Image) string {
