@@ -120,18 +120,3 @@ func BenchmarkConversations(b *testing.B) {
 		})
 	}
 }
-
-// Each operation is one more message to a conversation that has had that many, and has left memory.
-func BenchmarkNextMessage(b *testing.B) {
-	for _, n := range []int{30, 300} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			rt := delegating(b)
-			for range n {
-				run(b, rt, "talk")
-			}
-			for b.Loop() {
-				run(b, rt, "talk")
-			}
-		})
-	}
-}

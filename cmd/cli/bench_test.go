@@ -1,11 +1,16 @@
 package cli_test
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/aetheel/aetheel"
 	script "github.com/aetheel/aetheel/aetheeltest"
 )
 
@@ -21,22 +26,41 @@ func (d *desk) measure(b *testing.B, args ...string) {
 	b.ReportMetric(cpu.Seconds()*1000/float64(b.N), "cpu-ms/op")
 }
 
-// BenchmarkRun has each subagent read a 4 KB file some times, and then stream a report in 200 chunks.
-func BenchmarkRun(b *testing.B) {
-	for _, shape := range []struct{ tasks, reads int }{{1, 0}, {100, 3}, {1000, 3}, {1, 200}} {
-		b.Run(fmt.Sprintf("tasks=%d/reads=%d", shape.tasks, shape.reads), func(b *testing.B) {
+// BenchmarkCommands runs each beside a store of that many events, in conversations of fifty tasks.
+func BenchmarkCommands(b *testing.B) {
+	for _, events := range []int{250, 1_000_000} {
+		b.Run(fmt.Sprint("events=", events), func(b *testing.B) {
 			d := newDesk(b)
-			d.configure("max_requests = 1000\n[subagents]\nmax_concurrent = 1000\nmax_tasks = 1000\nmax_turns = 1000\n[supervision]\nrepeat_limit = 0\n[budget]\nrequest_tokens = 0")
-			d.write("sample.txt", strings.Repeat(strings.Repeat("word ", 12)+"end\n", 64))
-			d.model.On("job", script.Delegate(strings.Fields(strings.Repeat("part ", shape.tasks))...), script.Say("done"))
-			d.model.On("part", script.Func(func(r script.Request) script.Reply {
-				if r.Step < shape.reads {
-					return read("sample.txt")
-				}
-				return script.Reply{Text: strings.Repeat("word ", 200), ChunkSize: 5}
-			}))
-			d.measure(b, "run", "job")
+			d.model.On("", script.Say("done"))
+			d.fill(events / 250)
+			d.run("run", "-c", "talk", "job")
+			for _, line := range []string{"run job", "run --continue job", "resume talk", "tasks batch0", "team status", "conversations", "fork list", "cron list", "prune", "doctor"} {
+				b.Run(line, func(b *testing.B) { d.measure(b, strings.Fields(line)...) })
+			}
 		})
+	}
+}
+
+func (d *desk) fill(conversations int) {
+	echo := aetheel.Func(func(_ context.Context, _ aetheel.Env, task string) (string, error) { return task, nil })
+	rt, err := aetheel.Start(d.Context(), d.model.Config(d.home, d.project), aetheel.WithEngine("echo", echo))
+	if err != nil {
+		d.Fatal(err)
+	}
+	defer rt.Close()
+	var filling errgroup.Group
+	filling.SetLimit(32)
+	for i := range conversations {
+		filling.Go(func() error {
+			tasks, err := rt.SpawnAll(d.Context(), fmt.Sprint("batch", i), slices.Repeat([]aetheel.Job{{Agent: "echo", Text: "a short task"}}, 50)...)
+			if err == nil {
+				_, err = aetheel.JoinAll(d.Context(), tasks)
+			}
+			return err
+		})
+	}
+	if err := filling.Wait(); err != nil {
+		d.Fatal(err)
 	}
 }
 

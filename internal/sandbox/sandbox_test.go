@@ -251,7 +251,8 @@ func TestUnprivileged(t *testing.T) {
 	self, err := os.Executable()
 	w.must(err)
 	w.host(`cp "$1" ~/test; chown -R 65534:65534 ~; chmod 711 ~/..`, self)
-	cmd := exec.CommandContext(t.Context(), w.path("~/test"), "-test.skip=TestGoTest|EveryFork/./(worktree|subfolder|no_sandbox)")
+	// A rootless container's network needs /dev/net/tun, which some machines keep for root.
+	cmd := exec.CommandContext(t.Context(), w.path("~/test"), "-test.skip=TestGoTest|TestContainerHasNoNetwork|EveryFork/./(worktree|subfolder|no_sandbox)")
 	cmd.Dir, cmd.Env = w.home, []string{"PATH=" + w.vars["PATH"], "TMPDIR=" + w.home, "CI=" + os.Getenv("CI")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	if out, err := cmd.CombinedOutput(); err != nil {

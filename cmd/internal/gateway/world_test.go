@@ -23,7 +23,10 @@ import (
 	"github.com/aetheel/aetheel/config"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// Once a cluster's gossip has failed, as it may when a node leaves, Proto.Actor keeps a timer's goroutine for a minute.
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/asynkron/protoactor-go/cluster.(*Gossiper).StartGossiping.NewThrottle.func3.1"))
+}
 
 const (
 	token  = "test-token-0123456789"
