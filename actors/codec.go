@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	stdjson "encoding/json"
 	"fmt"
 	"time"
 
@@ -67,10 +68,19 @@ func register[E agent.Event]() {
 	}
 }
 
+// marshal keeps the faster encoder for the events that carry long texts, as it is slow to learn each new type.
+func marshal(event agent.Event) ([]byte, error) {
+	switch event.(type) {
+	case agent.Replied, agent.Returned, agent.Heard:
+		return json.MarshalWithOption(event, json.DisableHTMLEscape())
+	}
+	return stdjson.Marshal(event)
+}
+
 func encode(entries []entry) ([]persistence.Record, error) {
 	records := make([]persistence.Record, len(entries))
 	for i, e := range entries {
-		payload, err := json.MarshalWithOption(e.event, json.DisableHTMLEscape())
+		payload, err := marshal(e.event)
 		if err != nil {
 			return nil, fmt.Errorf("encode %s: %w", e.event.Type(), err)
 		}

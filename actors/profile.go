@@ -2,12 +2,11 @@ package actors
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
-
-	json "github.com/goccy/go-json"
 
 	"github.com/aetheel/aetheel/config"
 )

@@ -11,6 +11,11 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// schema makes the last version in one step, since SQLite reads all its tables' definitions again after each ALTER.
+//
+//go:embed schema.sql
+var schema string
+
 func (s *Store) migrate(ctx context.Context) error {
 	steps, err := migrations.ReadDir("migrations")
 	if err != nil {
@@ -39,17 +44,19 @@ func (s *Store) migrate(ctx context.Context) error {
 	if version > len(steps) {
 		return fmt.Errorf("it was written by a newer Aetheel (store version %d; this one knows %d): upgrade Aetheel, or set another AETHEEL_HOME", version, len(steps))
 	}
-	for i, step := range steps[version:] {
-		script, err := migrations.ReadFile("migrations/" + step.Name())
-		if err != nil {
-			return err
+	for version < len(steps) {
+		script, reached := schema, len(steps)
+		if version > 0 {
+			step, _ := migrations.ReadFile("migrations/" + steps[version].Name())
+			script, reached = string(step), version+1
 		}
 		if remote, ok := s.driver.(Remote); ok {
-			script = []byte(remote.Migration(version+i+1, string(script)))
+			script = remote.Migration(version+1, script)
 		}
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s\nINSERT INTO migrations VALUES (%d);", script, version+i+1)); err != nil {
-			return fmt.Errorf("migration %s: %w", step.Name(), err)
+		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s\nINSERT INTO migrations VALUES (%d);", script, reached)); err != nil {
+			return fmt.Errorf("bring the tables to version %d: %w", reached, err)
 		}
+		version = reached
 	}
 	return tx.Commit()
 }

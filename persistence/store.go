@@ -26,7 +26,7 @@ type Driver interface {
 // same queries as SQLite, and may hold a statement back until its result is asked for.
 type Remote interface {
 	Driver
-	// Migration turns the script that leads to a version into this database's own.
+	// Migration turns a script into this database's own. Version 1's is the one that makes a new store.
 	Migration(version int, script string) string
 	// Serialize makes the rest of a transaction wait for all others that have named the same topic.
 	Serialize(tx *sql.Tx, topic string) error

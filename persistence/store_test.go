@@ -162,3 +162,26 @@ func TestShelfRefusesAChangeThatWaitedPastItsRight(t *testing.T) {
 		t.Errorf("the shelf has %q, after %v", got, err)
 	}
 }
+
+func TestMigrationsLeadToTheTablesOfANewStore(t *testing.T) {
+	old := t.TempDir()
+	first, err := os.ReadFile("migrations/0001_journal.sql")
+	must(t, err)
+	db, err := sql.Open("sqlite", filepath.Join(old, "aetheel.db"))
+	must(t, err)
+	_, err = db.Exec(string(first) + `CREATE TABLE migrations (version INTEGER PRIMARY KEY); INSERT INTO migrations VALUES (1)`)
+	must(t, errors.Join(err, db.Close()))
+	var layouts [2]string
+	for i, home := range []string{old, t.TempDir()} {
+		store, err := sqlite.Open(t.Context(), home)
+		must(t, err)
+		defer store.Close()
+		must(t, store.Driver().DB().QueryRow(`SELECT group_concat(line, char(10) ORDER BY line) FROM (
+			SELECT json_array(t.name, c.cid, c.name, c.type, c."notnull", c.dflt_value, c.pk) AS line FROM sqlite_schema t, pragma_table_info(t.name) c
+			UNION SELECT json_array(name, sql) FROM sqlite_schema WHERE type = 'index'
+			UNION SELECT MAX(version) FROM migrations)`).Scan(&layouts[i]))
+	}
+	if layouts[0] != layouts[1] {
+		t.Errorf("migrated:\n%s\nnew:\n%s", layouts[0], layouts[1])
+	}
+}
