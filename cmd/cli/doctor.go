@@ -120,8 +120,15 @@ func (a *app) examine(ctx context.Context, e *exam) {
 func (e *exam) secrets() {
 	telegram, discord := e.cfg.Channels.Telegram, e.cfg.Channels.Discord
 	names := slices.Concat([]string{telegram.TokenEnv, discord.TokenEnv}, telegram.PoolTokenEnvs)
-	for _, hook := range e.cfg.Webhooks {
-		names = append(names, hook.SecretEnv)
+	for _, name := range slices.Sorted(maps.Keys(e.cfg.Webhooks)) {
+		hook := e.cfg.Webhooks[name]
+		_, err := e.cfg.WebhookSecret(hook)
+		if err == nil && hook.Schema != "" {
+			_, err = hook.ReadSchema()
+		}
+		if err != nil {
+			e.note("serve", warning, fmt.Sprintf("it will not start, because of the webhook %s: %v", name, err))
+		}
 	}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		if name != "" && e.cfg.Getenv(name) == "" {

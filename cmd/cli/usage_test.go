@@ -111,7 +111,7 @@ func TestDoctor(t *testing.T) {
 	gone.Close()
 	d.configure(fmt.Sprintf("[providers.gone]\nbase_url = %q\n[model.routing]\nquick = \"gone/small\"\n[webhooks.ci]\nsecret_env = \"HOOK_SECRET\"", gone.URL))
 	out, _ := d.start("doctor").exits(1)
-	d.has(out, "export ANTHROPIC_API_KEY", `engine = "native"`, "broken/AGENT.md", "cannot be reached", "export HOOK_SECRET")
+	d.has(out, "export ANTHROPIC_API_KEY", `engine = "native"`, "broken/AGENT.md", "cannot be reached", "set HOOK_SECRET")
 	if len(d.model.All()) > 0 {
 		t.Error("it called the model")
 	}
