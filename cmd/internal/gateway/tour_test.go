@@ -137,7 +137,10 @@ func TestTour(t *testing.T) {
 	b.click(".choices button", "week")
 	b.sees(".axis", "-W")
 
+	// The page shuts its drawers when it hears of the new width, which must not be after the click.
+	b.eval(`(window.wide = matchMedia("(width > 1100px)")).onchange = () => { window.narrowed = true; }`)
 	b.do(chromedp.EmulateViewport(390, 780))
+	b.until("window.narrowed")
 	b.view("phone-usage")
 	b.click("#open-sidebar", "")
 	b.view("phone-sidebar")
