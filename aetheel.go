@@ -80,8 +80,10 @@ func WithUser(user actors.User) Option { return func(o *options) { o.User = user
 func WithLogger(log hclog.Logger) Option { return func(o *options) { o.log = log } }
 
 // Start opens the journal in cfg.Home. It reads the user's home and environment only as far as cfg says, so a
-// Config from [config.Default] cannot spend money by accident. ctx bounds the start alone.
+// Config from [config.Default] cannot spend money by accident. It works on a copy of cfg, which
+// [actors.Runtime.Config] returns, so one Config can start many runtimes. ctx bounds the start alone.
 func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, error) {
+	cfg = cfg.Clone()
 	if err := cfg.Prepare(); err != nil {
 		return nil, &actors.UsageError{Err: err}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -72,6 +73,19 @@ func TestDefaultsReachNeitherHomeNorKeys(t *testing.T) {
 	cfg.Home = t.TempDir()
 	if _, err := start(t, cfg).Check(&config.Definition{}); !errors.Is(err, config.ErrNoModel) {
 		t.Errorf("looking for a model gave %v", err)
+	}
+}
+
+func TestStartLeavesItsConfigAlone(t *testing.T) {
+	cfg := config.Default()
+	cfg.Home, cfg.Providers = t.TempDir(), map[string]config.Provider{}
+	rt := start(t, cfg, aetheel.WithProvider("own", nil))
+	if cfg.Project != "" || len(cfg.Providers) != 0 {
+		t.Errorf("it set the project to %q and the providers to %v", cfg.Project, cfg.Providers)
+	}
+	cfg.Budget.DailyUSD = 0
+	if used := rt.Config(); !filepath.IsAbs(used.Project) || !used.Providers["own"].Custom || used.Budget.DailyUSD == 0 {
+		t.Errorf("it runs with %+v", used)
 	}
 }
 

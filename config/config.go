@@ -2,7 +2,9 @@
 package config
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -202,3 +204,18 @@ func Default() *Config {
 
 // Workspace is the agents' home.
 func (c *Config) Workspace() string { return filepath.Join(c.Home, "workspace") }
+
+// Clone returns a copy whose fields and maps can be changed without changing c.
+func (c *Config) Clone() *Config {
+	s := *c
+	s.Model.Aliases, s.Providers = maps.Clone(c.Model.Aliases), maps.Clone(c.Providers)
+	s.MCP, s.Webhooks, s.Groups = maps.Clone(c.MCP), maps.Clone(c.Webhooks), maps.Clone(c.Groups)
+	s.Subagents.Types = maps.Clone(c.Subagents.Types)
+	s.Withheld = slices.Clip(c.Withheld)
+	s.Tools.Allow, s.Tools.Approve, s.Tools.Deny = slices.Clip(c.Tools.Allow), slices.Clip(c.Tools.Approve), slices.Clip(c.Tools.Deny)
+	for name, p := range s.Providers {
+		p.Models = maps.Clone(p.Models)
+		s.Providers[name] = p
+	}
+	return &s
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,8 +52,8 @@ func (c *Config) ownDir() string {
 
 // For returns the settings of conversations in another project, or in a group. An empty project is the group's folder.
 func (c *Config) For(project, group string) (*Config, error) {
-	s := c.clone()
-	s.writable = c.WritableMounts()
+	s := c.Clone()
+	s.Withheld, s.writable = nil, c.WritableMounts()
 	if s.Project, s.Group = project, group; group != "" {
 		if err := errors.Join(CheckGroupName(group), os.MkdirAll(c.GroupDir(GlobalGroup), 0o700)); err != nil {
 			return nil, err
@@ -102,18 +101,4 @@ func (c *Config) wall() {
 		t.Sandbox = t.Sandbox.walled()
 		c.Subagents.Types[name] = t
 	}
-}
-
-// clone copies as deeply as an overlay writes.
-func (c *Config) clone() *Config {
-	s := *c
-	s.Withheld, s.Model.Aliases, s.Providers = nil, maps.Clone(c.Model.Aliases), maps.Clone(c.Providers)
-	s.MCP, s.Webhooks, s.Groups = maps.Clone(c.MCP), maps.Clone(c.Webhooks), maps.Clone(c.Groups)
-	s.Subagents.Types = maps.Clone(c.Subagents.Types)
-	s.Tools.Allow, s.Tools.Approve, s.Tools.Deny = slices.Clip(c.Tools.Allow), slices.Clip(c.Tools.Approve), slices.Clip(c.Tools.Deny)
-	for name, p := range s.Providers {
-		p.Models = maps.Clone(p.Models)
-		s.Providers[name] = p
-	}
-	return &s
 }

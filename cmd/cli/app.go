@@ -116,7 +116,7 @@ func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f 
 	if err != nil {
 		return err
 	}
-	s := &command.Session{Config: cfg, Conversation: a.conversation, Choices: actors.Choices{Model: a.model}, User: a.user(person)}
+	s := &command.Session{Conversation: a.conversation, Choices: actors.Choices{Model: a.model}, User: a.user(person)}
 	if isTerminal(os.Stdout) {
 		s.Width = func() int { return max(a.screen.tree().Width, 20) }
 	}
@@ -129,8 +129,8 @@ func (a *app) withSession(cmd *cobra.Command, works bool, person actors.User, f 
 	if s.Runtime, err = aetheel.Start(ctx, cfg, slices.Concat([]aetheel.Option{aetheel.WithUser(s.User)}, a.options, []aetheel.Option{scheduling})...); err != nil {
 		return err
 	}
-	for _, name := range append(slices.Clip(cfg.Model.Fallback), cfg.Model.Routing.LargeContext) { // only now are a program's own providers known
-		if _, err := cfg.ResolveModel(name); err != nil && works && name != "" {
+	for _, name := range append(slices.Clip(cfg.Model.Fallback), cfg.Model.Routing.LargeContext) { // only the runtime knows a program's own providers
+		if _, err := s.Config().ResolveModel(name); err != nil && works && name != "" {
 			a.screen.note("skipped a fallback: " + err.Error())
 		}
 	}
@@ -154,7 +154,7 @@ func (a *app) pickLatest(ctx context.Context, s *command.Session) error {
 	case s.Conversation != "":
 		return actors.Misuse("give either -c or --continue")
 	case latest == "":
-		return actors.Misuse("there is no conversation in %s to continue", s.Config.Project)
+		return actors.Misuse("there is no conversation in %s to continue", s.Config().Project)
 	}
 	s.Conversation = latest
 	return nil

@@ -108,6 +108,7 @@ func (a *app) examine(ctx context.Context, e *exam) {
 	var used []string
 	if e.check("store", err, "") {
 		defer rt.Close()
+		e.cfg = rt.Config() // with a program's own providers
 		e.check("store", rt.Store().Verify(ctx), "opens, and is sound")
 		e.groups(ctx, rt)
 		used = e.agents(rt, library)

@@ -40,7 +40,7 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 		return err
 	}
 	begin := func(context.Context, func()) *actors.Server { return s.Runtime.Serve(nil) }
-	if s.Config.Cluster.Listen != "" {
+	if s.Config().Cluster.Listen != "" {
 		node, err := cluster.Join(ctx, s.Runtime.Runtime, s.Runtime.Logger())
 		if err != nil {
 			return err
@@ -56,7 +56,7 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 	a.announce(web)
 	<-ctx.Done()
 	web.Drain()
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Config.Server.Drain.Duration())
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Config().Server.Drain.Duration())
 	defer cancel()
 	if server.Drain(draining) != nil {
 		a.screen.note("some calls were still in flight; they are made again, or reported as cut off, at the next start")

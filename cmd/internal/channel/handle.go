@@ -68,7 +68,7 @@ func (t *turn) take(ctx context.Context) error {
 		return fmt.Errorf("group %s: %v", t.group.Name, err.Error()) // the owner's mistake, not the sender's
 	}
 	t.session = command.Session{
-		Config: view.Config(), Runtime: view, Conversation: t.conversation(t.group), Guest: !t.isAdmin(t.From),
+		Runtime: view, Conversation: t.conversation(t.group), Guest: !t.isAdmin(t.From),
 		Origin: t.name, Address: t.at.String(), User: t.askLater, Signature: t.signed(""),
 	}
 	switch c, rest, isCommand := t.recognize(); {

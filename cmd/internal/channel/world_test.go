@@ -167,7 +167,7 @@ func (w *world) restart() {
 }
 
 func (w *world) try(line string) (string, error) {
-	s := &command.Session{Config: w.rt.Config(), Runtime: w.rt}
+	s := &command.Session{Runtime: w.rt}
 	c, rest, _ := s.Recognize("/" + line)
 	out, err := c.CallLine(w.Context(), s, rest)
 	return out.Text, err

@@ -165,7 +165,7 @@ func (t *talk) switchTo(ctx context.Context, to actors.Snapshot, model string) (
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s.Conversation, s.Choices.Model = name, model
-	t.status.conversation, t.status.model = name, cmp.Or(model, to.Lead.Model, s.Config.DefaultModel())
+	t.status.conversation, t.status.model = name, cmp.Or(model, to.Lead.Model, s.Config().DefaultModel())
 	t.update(t.status)
 	t.note("Conversation %s. /help lists the commands.", name)
 	for _, e := range recent {

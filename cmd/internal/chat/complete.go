@@ -113,7 +113,7 @@ func lookUp(ctx context.Context, s *command.Session, conversation string, from s
 	add := func(word, about string) { all = append(all, candidate{word, show.Gist(about, 200)}) }
 	switch from {
 	case agents:
-		for _, d := range s.Config.Library().Definitions {
+		for _, d := range s.Config().Library().Definitions {
 			add(d.Name, d.Description)
 		}
 	case patterns:
@@ -131,7 +131,7 @@ func lookUp(ctx context.Context, s *command.Session, conversation string, from s
 			add(t.ID, t.Agent+", "+t.State+": "+t.Text)
 		}
 	case forks:
-		found, _ := s.Runtime.Forks.List(s.Config.Project)
+		found, _ := s.Runtime.Forks.List(s.Config().Project)
 		for _, f := range found {
 			add(f.ID, f.Agent+": "+strings.Join(f.Files, ", "))
 		}

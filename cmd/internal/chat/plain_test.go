@@ -36,7 +36,7 @@ func converse(t *testing.T, model *aetheeltest.Server, lines ...string) (printed
 		Print: func(text string) error { printed = append(printed, text); return nil },
 		Note:  func(text string) { notes += text + "\n" },
 	}
-	session := &command.Session{Config: cfg, Runtime: rt, Conversation: "first"}
+	session := &command.Session{Runtime: rt, Conversation: "first"}
 	session.Choices.Model = "mock/chosen"
 	if err := plain.Run(t.Context(), session); err != nil {
 		t.Fatal(err)

@@ -28,7 +28,7 @@ type Terminal struct {
 func (t *Terminal) Run(ctx context.Context, s *command.Session) error {
 	m := &model{terminal: t}
 	m.ctx, m.talk = newTalk(ctx, s, t)
-	h, err := loadHistory(s.Config.Home)
+	h, err := loadHistory(s.Config().Home)
 	m.editor = newEditor(h, func(from source) []candidate { return lookUp(m.ctx, s, m.status.conversation, from) })
 	m.jobs = []func(){func() {
 		m.talk.begin(m.ctx)

@@ -32,7 +32,7 @@ func clusterStatus(ctx context.Context, c *Call) (Output, error) {
 }
 
 func clusterDrain(ctx context.Context, c *Call) (Output, error) {
-	err := cluster.Drain(ctx, c.Runtime.Runtime, c.Args[0], c.Config.Server.Drain.Duration())
+	err := cluster.Drain(ctx, c.Runtime.Runtime, c.Args[0], c.Config().Server.Drain.Duration())
 	return says("%s is drained, and can be stopped.", c.Args[0]), err
 }
 
@@ -42,13 +42,13 @@ func clusterImport(ctx context.Context, c *Call) (Output, error) {
 		return Output{}, actors.Misuse("set store.url to the PostgreSQL database to copy into")
 	}
 	var copied map[string]int
-	err := sqlite.Export(ctx, c.Config.Home, func(source *sql.Tx, tables []string) (err error) {
+	err := sqlite.Export(ctx, c.Config().Home, func(source *sql.Tx, tables []string) (err error) {
 		copied, err = db.Import(ctx, source, tables)
 		return err
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return Output{}, actors.Misuse("%s has no SQLite store to copy", c.Config.Home)
+		return Output{}, actors.Misuse("%s has no SQLite store to copy", c.Config().Home)
 	case errors.Is(err, sqlite.ErrInUse):
 		return Output{}, actors.Misuse("%w: stop every Aetheel that uses it. Nothing was copied", err)
 	case errors.Is(err, postgres.ErrNotEmpty):

@@ -51,7 +51,6 @@ type Flag struct {
 
 // A Session is where commands are typed.
 type Session struct {
-	Config  *config.Config
 	Runtime *aetheel.Runtime
 	// Conversation is empty if the user has named none.
 	Conversation string
@@ -69,6 +68,9 @@ type Session struct {
 	// User is nil if there is nobody to ask.
 	User actors.User
 }
+
+// Config returns the settings of the session's project and group.
+func (s *Session) Config() *config.Config { return s.Runtime.Config() }
 
 // A Call is one use of a command.
 type Call struct {
@@ -103,11 +105,11 @@ func (c Command) takesRest() bool { return strings.Contains(c.Args, "...") }
 
 // May reports whether a command is within the session's reach.
 func (s *Session) May(c Command) bool {
-	return c.Reach == Members || !s.Guest && (c.Reach == Admins || !s.Config.Walled())
+	return c.Reach == Members || !s.Guest && (c.Reach == Admins || !s.Config().Walled())
 }
 
 // confined reports whether the session must be shown only its own group's work, and nothing of the owner's setup.
-func (s *Session) confined() bool { return s.Guest || s.Config.Walled() }
+func (s *Session) confined() bool { return s.Guest || s.Config().Walled() }
 
 // Call checks the arguments and runs the command.
 func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[string]string) (Output, error) {

@@ -12,7 +12,7 @@ import (
 // runtime finds everything; forks, which are kept by project; and errors, which quote the owner's providers.
 
 func (s *Session) hidden(c actors.ConversationInfo) bool {
-	return s.confined() && c.Group != s.Config.Group
+	return s.confined() && c.Group != s.Config().Group
 }
 
 func (s *Session) inspect(ctx context.Context, id string) (actors.Snapshot, error) {
@@ -44,6 +44,6 @@ func ownFork(run func(context.Context, *Call) (Output, error)) func(context.Cont
 }
 
 func (s *Session) inOwnFolder() bool {
-	own, err := filepath.EvalSymlinks(s.Config.GroupDir(s.Config.Group))
-	return err == nil && own == s.Config.Project
+	own, err := filepath.EvalSymlinks(s.Config().GroupDir(s.Config().Group))
+	return err == nil && own == s.Config().Project
 }

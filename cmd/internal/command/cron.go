@@ -43,7 +43,7 @@ func addJob(ctx context.Context, c *Call) (Output, error) {
 	}
 	rt, address := c.Runtime, c.Address
 	if name, given := c.Flags["group"]; given {
-		if c.Config.Walled() && !strings.EqualFold(name, c.Config.Group) {
+		if c.Config().Walled() && !strings.EqualFold(name, c.Config().Group) {
 			return Output{}, actors.Misuse("only main schedules for other groups")
 		}
 		g, err := group.Find(ctx, rt, name)
@@ -91,7 +91,7 @@ func splitExpression(first, rest string) (expression, prompt string, err error) 
 func listJobs(ctx context.Context, c *Call) (Output, error) {
 	jobs, err := schedule.List(ctx, c.Runtime)
 	if c.Guest { // main's members are not shown what its admins manage
-		jobs = slices.DeleteFunc(jobs, func(j schedule.Job) bool { return j.Group != c.Config.Group })
+		jobs = slices.DeleteFunc(jobs, func(j schedule.Job) bool { return j.Group != c.Config().Group })
 	}
 	var rows [][]string
 	var notes []string

@@ -5,22 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/cmd/internal/channel/schedule"
 	"github.com/aetheel/aetheel/cmd/internal/group"
-	"github.com/aetheel/aetheel/config"
 )
 
 func TestCronInAChat(t *testing.T) {
 	t.Setenv("TZ", "Europe/Paris")
-	cfg := config.Default()
-	cfg.Home, cfg.Project = t.TempDir(), t.TempDir()
-	rt, err := aetheel.Start(t.Context(), cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer rt.Close()
-	sessions := map[string]*Session{"owner": {Config: cfg, Runtime: rt}}
+	rt := start(t)
+	sessions := map[string]*Session{"owner": {Runtime: rt}}
 	for i, name := range []string{"main", "family"} {
 		chat := fmt.Sprint("telegram:", i)
 		g, err := group.Add(t.Context(), rt, name, chat, "")
@@ -31,8 +23,8 @@ func TestCronInAChat(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sessions[name] = &Session{Config: view.Config(), Runtime: view, Address: chat + ":9"}
-		sessions[name+" guest"] = &Session{Config: view.Config(), Runtime: view, Address: chat, Guest: true}
+		sessions[name] = &Session{Runtime: view, Address: chat + ":9"}
+		sessions[name+" guest"] = &Session{Runtime: view, Address: chat, Guest: true}
 	}
 	for _, c := range [][3]string{
 		{"family", `/cron add 0 9 * * 1,3 say "it's  time"`, `0 9 * * 1,3|say "it's  time"|Europe/Paris|family|telegram:1:9`},

@@ -15,25 +15,25 @@ func forkCommands() []Command {
 	return []Command{
 		{Name: "fork list", Summary: "List the forks that hold unmerged changes", Reports: true, Reach: Members, Run: listForks},
 		{Name: "fork diff", Args: "ID", Summary: "Show a fork's changes", Reach: Members, Run: ownFork(func(ctx context.Context, c *Call) (Output, error) {
-			diff, err := c.Runtime.Forks.Diff(ctx, c.Config.Project, c.Args[0])
+			diff, err := c.Runtime.Forks.Diff(ctx, c.Config().Project, c.Args[0])
 			return Output{Text: strings.TrimSuffix(diff, "\n")}, err
 		})},
 		{Name: "fork merge", Args: "ID", Summary: "Merge a kept fork into the project", Reach: Admins, Run: ownFork(mergeFork)},
 		{Name: "fork drop", Args: "ID", Summary: "Discard a kept fork", Reach: Admins, Run: ownFork(func(_ context.Context, c *Call) (Output, error) {
-			return says("Dropped %s.", c.Args[0]), c.Runtime.Forks.Drop(c.Config.Project, c.Args[0])
+			return says("Dropped %s.", c.Args[0]), c.Runtime.Forks.Drop(c.Config().Project, c.Args[0])
 		})},
 		{Name: "undo", Summary: "Take back what the last request changed in this project", Reach: Admins, Run: func(ctx context.Context, c *Call) (Output, error) {
-			if c.Config.Walled() && !c.inOwnFolder() {
+			if c.Config().Walled() && !c.inOwnFolder() {
 				return Output{}, actors.Misuse("others may work in this project too, so only its owner can undo there")
 			}
-			undone, err := c.Runtime.Forks.Undo(ctx, c.Config.Project)
+			undone, err := c.Runtime.Forks.Undo(ctx, c.Config().Project)
 			return applied("Restored", undone, err)
 		}},
 	}
 }
 
 func listForks(ctx context.Context, c *Call) (Output, error) {
-	forks, err := c.Runtime.Forks.List(c.Config.Project)
+	forks, err := c.Runtime.Forks.List(c.Config().Project)
 	forks = slices.DeleteFunc(forks, func(f actors.ForkInfo) bool { return !c.seesFork(ctx, f.ID) })
 	var rows [][]string
 	for _, f := range forks {
@@ -45,7 +45,7 @@ func listForks(ctx context.Context, c *Call) (Output, error) {
 func mergeFork(ctx context.Context, c *Call) (Output, error) {
 	id := c.Args[0]
 	options := actors.MergeOptions{Request: fmt.Sprintf("%s-%d", id, time.Now().UnixNano())}
-	merge, err := c.Runtime.Forks.Merge(ctx, c.Config.Project, id, options)
+	merge, err := c.Runtime.Forks.Merge(ctx, c.Config().Project, id, options)
 	if err == nil && merge.NeedsApproval != "" && len(merge.Conflicts) == 0 {
 		var response actors.Response
 		if c.User != nil {
@@ -54,7 +54,7 @@ func mergeFork(ctx context.Context, c *Call) (Output, error) {
 		if options.Approved = response.Verdict == actors.Once || response.Verdict == actors.Always; !options.Approved {
 			return Output{}, fmt.Errorf("nothing was changed: the merge needs approval (%s), which --yes gives", merge.NeedsApproval)
 		}
-		merge, err = c.Runtime.Forks.Merge(ctx, c.Config.Project, id, options)
+		merge, err = c.Runtime.Forks.Merge(ctx, c.Config().Project, id, options)
 	}
 	return applied("Merged", merge, err)
 }

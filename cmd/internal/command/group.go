@@ -18,7 +18,7 @@ func groupCommands() []Command {
 		{Name: "group list", Summary: "List the groups and their chats", Reports: true, Run: listGroups},
 		{Name: "group remove", Args: "NAME", Summary: "Stop listening to a group's chats, and cancel its work", Run: func(ctx context.Context, c *Call) (Output, error) {
 			name := strings.ToLower(c.Args[0])
-			return says("Removed %s. Its files and memory stay in %s.", name, c.Config.GroupDir(name)), group.Remove(ctx, c.Runtime, name)
+			return says("Removed %s. Its files and memory stay in %s.", name, c.Config().GroupDir(name)), group.Remove(ctx, c.Runtime, name)
 		}},
 	}
 }
@@ -26,7 +26,7 @@ func groupCommands() []Command {
 func addGroup(ctx context.Context, c *Call) (Output, error) {
 	project := c.Flags["project"]
 	if project != "" && !filepath.IsAbs(project) {
-		project = filepath.Join(c.Config.Project, project)
+		project = filepath.Join(c.Config().Project, project)
 	}
 	g, err := group.Add(ctx, c.Runtime, c.Args[0], c.Args[1], project)
 	return says("%s is in the group %s, which works in %s.", c.Args[1], g.Name, c.folderOf(g)), err
@@ -45,4 +45,4 @@ func listGroups(ctx context.Context, c *Call) (Output, error) {
 	return Output{Report: groups, Text: c.columns("", []string{"GROUP", "CHATS", "PROJECT"}, rows)}, err
 }
 
-func (c *Call) folderOf(g group.Group) string { return cmp.Or(g.Project, c.Config.GroupDir(g.Name)) }
+func (c *Call) folderOf(g group.Group) string { return cmp.Or(g.Project, c.Config().GroupDir(g.Name)) }

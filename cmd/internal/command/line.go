@@ -24,7 +24,7 @@ func (s *Session) Recognize(line string) (command Command, rest string, ok bool)
 		}
 	}
 	if ok && !slash && command.Name == "delegate" {
-		_, err := s.Config.Library().Find(second)
+		_, err := s.Config().Library().Find(second)
 		return command, rest, err == nil
 	}
 	if ok && !slash && command.Name == "usage" { // but not a sentence that begins with the word

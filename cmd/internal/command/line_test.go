@@ -5,12 +5,23 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/config"
 )
 
+func start(t *testing.T) *aetheel.Runtime {
+	cfg := config.Default()
+	cfg.Home, cfg.Project = t.TempDir(), t.TempDir()
+	rt, err := aetheel.Start(t.Context(), cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = rt.Close() })
+	return rt
+}
+
 func TestChatLines(t *testing.T) {
-	s := &Session{Config: config.Default()}
-	s.Config.Home, s.Config.Project = t.TempDir(), t.TempDir()
+	s := &Session{Runtime: start(t)}
 	const message = "a message"
 	for line, want := range map[string]string{
 		"/tasks":                               `tasks [""] map[]`,

@@ -29,10 +29,10 @@ func teamCommands() []Command {
 			{Name: "fork", Usage: "read_only, copy_on_write, full_copy or named_branch"},
 		}},
 		{Name: "team remove", Args: "NAME", Summary: "Put a specialist away, with its soul and notes", Run: func(_ context.Context, c *Call) (Output, error) {
-			return says("Removed %s. To undo: team restore %s", c.Args[0], config.Slug(c.Args[0])), usage(c.Config.RemoveAgent(c.Args[0]))
+			return says("Removed %s. To undo: team restore %s", c.Args[0], config.Slug(c.Args[0])), usage(c.Config().RemoveAgent(c.Args[0]))
 		}},
 		{Name: "team restore", Args: "NAME", Summary: "Bring back a specialist that was removed", Run: func(_ context.Context, c *Call) (Output, error) {
-			return says("Restored %s.", c.Args[0]), usage(c.Config.RestoreAgent(c.Args[0]))
+			return says("Restored %s.", c.Args[0]), usage(c.Config().RestoreAgent(c.Args[0]))
 		}},
 		{
 			Name: "team run", Args: "PATTERN " + agentList + " TASK...", Starts: true, Reach: Members,
@@ -84,7 +84,7 @@ type agentInfo struct {
 }
 
 func listTeam(_ context.Context, c *Call) (Output, error) {
-	library, out := c.Config.Library(), Output{}
+	library, out := c.Config().Library(), Output{}
 	for _, problem := range library.Problems {
 		if !c.confined() {
 			out.Warnings = append(out.Warnings, "skipped "+problem.Error())
@@ -151,7 +151,7 @@ func teamStatus(ctx context.Context, c *Call) (Output, error) {
 
 func createAgent(ctx context.Context, c *Call) (Output, error) {
 	name := c.Args[0]
-	if err := c.Config.CheckNewAgent(name); err != nil {
+	if err := c.Config().CheckNewAgent(name); err != nil {
 		return Output{}, usage(err)
 	}
 	if len(c.Flags) == 0 && c.User != nil {
@@ -170,7 +170,7 @@ func createAgent(ctx context.Context, c *Call) (Output, error) {
 	if err := t.ForkStrategy.UnmarshalText([]byte(c.Flags["fork"])); err != nil {
 		return Output{}, actors.Misuse("--fork: %w", err)
 	}
-	path, err := c.Config.CreateAgent(name, t, c.Flags["soul"])
+	path, err := c.Config().CreateAgent(name, t, c.Flags["soul"])
 	return says("Created %s. Edit it at any time: changes apply to its next task.", path), usage(err)
 }
 

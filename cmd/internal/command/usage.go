@@ -101,7 +101,7 @@ func showUsage(ctx context.Context, c *Call) (Output, error) {
 		}
 	}
 	table := c.columns("", []string{strings.ToUpper(by), "CALLS", "INPUT", "CACHED", "OUTPUT", "COST"}, append(rows, cells("lifetime", report.Total)))
-	return Output{Report: report, Text: table + "\n\n" + trend(days, now, c.Config.Budget.DailyUSD)}, nil
+	return Output{Report: report, Text: table + "\n\n" + trend(days, now, c.Config().Budget.DailyUSD)}, nil
 }
 
 func row(rows []persistence.Total, key string) persistence.Total {

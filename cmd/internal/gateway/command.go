@@ -57,7 +57,7 @@ func (g *Gateway) runCommand(r *http.Request, in invocation) (outcome, error) {
 		return outcome{}, err
 	}
 	var unapproved *actors.Question
-	s := &command.Session{Config: view.Config(), Runtime: view, Conversation: in.Conversation, Origin: origin}
+	s := &command.Session{Runtime: view, Conversation: in.Conversation, Origin: origin}
 	s.User = func(_ context.Context, q actors.Question) (actors.Response, error) {
 		switch {
 		case q.Tool == "":
@@ -76,7 +76,7 @@ func (g *Gateway) runCommand(r *http.Request, in invocation) (outcome, error) {
 		return outcome{}, err
 	}
 	if !s.May(c) { // it is the owner's, and about no group's conversation
-		s.Config, s.Runtime = g.rt.Config(), g.rt
+		s.Runtime = g.rt
 	}
 	var out command.Output
 	if in.Line != "" {

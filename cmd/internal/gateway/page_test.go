@@ -160,7 +160,7 @@ func TestPageOutlastsARestart(t *testing.T) {
 	b.send("one")
 	b.sees(".speech", "before")
 
-	w.cfg.Server.Listen = w.g.listener.Addr().String()
+	w.rt.Config().Server.Listen = w.g.listener.Addr().String() // the page comes back to the same port
 	server := w.g.server
 	w.g.Close()
 	b.sees("#offline", "")
