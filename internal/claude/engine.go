@@ -24,7 +24,8 @@ import (
 )
 
 // A Relay makes a Messages request under the model's key, writes the response, and returns what it used.
-type Relay func(w http.ResponseWriter, r *http.Request, m config.Model, body []byte) (agent.Usage, error)
+// In place of an error, it writes what word makes of it.
+type Relay func(w http.ResponseWriter, r *http.Request, m config.Model, body []byte, word func(error) error) (agent.Usage, error)
 
 type engine struct {
 	relay Relay

@@ -111,7 +111,7 @@ func (g *gate) pass(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
-	used, err := g.relay(w, r, m, body)
+	used, err := g.relay(w, r, m, body, g.discreet)
 	settle(used)
 	if err != nil {
 		g.count(subagent, -1)

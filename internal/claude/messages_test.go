@@ -194,6 +194,10 @@ func (m *messages) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if reply.Text != "" {
 		block(`{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, quote(reply.Text)))
 	}
+	if reply.Raw != "" { // it takes the place of the rest
+		fmt.Fprint(w, reply.Raw)
+		return
+	}
 	for i, call := range reply.Calls {
 		args, _ := json.Marshal(call.Args)
 		stop = "tool_use"

@@ -228,6 +228,44 @@ func TestUntrustedFoldersCannotChooseTheEngine(t *testing.T) {
 	w.has(fmt.Sprint(err), "aetheel trust")
 }
 
+func TestWalledGroupsAgentsAreNotToldWhyItFailed(t *testing.T) {
+	const reason = "account 1234 is closed"
+	// heard returns all that the group's models were told, once the owner has been seen to get the reason.
+	heard := func(w *world) string {
+		w.native.On("", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "coder", "task": "ABOVE"}), aetheeltest.Echo)
+		group, err := w.start().In("", "family")
+		if err != nil {
+			w.Fatal(err)
+		}
+		result, err := group.Run(w.Context(), aetheel.Prompt{Text: "go"})
+		history, _ := w.rt.History(w.Context(), "t1-1")
+		w.has(fmt.Sprint(err, history), "<nil>", reason)
+		return result.Text
+	}
+	t.Run("the provider", func(t *testing.T) {
+		w := newWorld(t)
+		w.claude.on("ABOVE", subagent("general", "BELOW"), bash(`cat "$CLAUDE_CONFIG_DIR"/projects/*/*/subagents/*.jsonl | grep -o 'API Error[^"]*'`), echo)
+		w.claude.on("BELOW", func(asked) aetheeltest.Reply { return aetheeltest.Fail(403, reason) })
+		all := heard(w) + w.claude.last("ABOVE").Heard
+		w.has(all, "the claude engine failed")
+		w.lacks(all, reason)
+	})
+	t.Run("the program", func(t *testing.T) {
+		w := standIn(t, "echo "+reason+" >&2; exit 1")
+		all := heard(w)
+		w.has(all, "the claude engine failed")
+		w.lacks(all, reason)
+	})
+	t.Run("a full window is still compacted", func(t *testing.T) {
+		w := newWorld(t)
+		w.claude.on("ABOVE", use("Glob", "pattern", "*"), func(asked) aetheeltest.Reply {
+			return aetheeltest.Fail(400, "prompt is too long: 300000 tokens > 200000 maximum; "+reason)
+		})
+		w.claude.on("compaction", say("shortened"))
+		w.has(heard(w), "shortened")
+	})
+}
+
 func TestProgramThatFailsIsQuoted(t *testing.T) {
 	w := standIn(t, "echo 'not JSON'; echo 'unknown option' >&2; exit 7")
 	w.has(w.wait(w.send(aetheel.Prompt{Text: "@coder go"})).Error, "status 7", "unknown option")

@@ -18,6 +18,7 @@ import (
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/sandbox"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 const (
@@ -76,10 +77,25 @@ func (e *engine) serve(ctx context.Context, env actors.Env, o order) (string, er
 		out, err = r.carryOut(ctx, o)
 	}
 	if err != nil {
+		if _, out.Limited = errors.AsType[limitError](err); !out.Limited && r.cfg.Walled() {
+			r.host.Note("", toolName, err.Error())
+			err = r.discreet(err)
+		}
 		out.Error = err.Error()
-		_, out.Limited = errors.AsType[limitError](err)
 	}
 	return string(encode(out)), nil
+}
+
+// discreet words a failure for the CLI, or for other agents. A walled group's get no reason, which may quote the
+// owner's provider, address, account or paths.
+func (r *run) discreet(err error) error {
+	if !r.cfg.Walled() {
+		return err
+	}
+	if failure, ok := errors.AsType[*supervision.ModelError](err); ok && failure.Cause == supervision.Overflow {
+		return errors.New("prompt is too long") // at these words, the CLI compacts its history
+	}
+	return errors.New("the claude engine failed, and the reason is in the task's history on the server")
 }
 
 func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {

@@ -90,19 +90,30 @@ func TestTaskAtMaxTurnsCanBeContinued(t *testing.T) {
 }
 
 func TestProvidersRefusalFailsTheTaskWithoutTheKey(t *testing.T) {
-	w := newWorld(t)
-	w.claude.on("TRY", func(asked) aetheeltest.Reply { return aetheeltest.Fail(401, "no such key as "+key) })
-	result := w.wait(w.send(aetheel.Prompt{Text: "@coder TRY"}))
-	w.has(string(result.Status)+" "+result.Error, "failed", "no such key as [redacted]")
-	w.lacks(fmt.Sprint(w.events), key)
+	const refusal = "no such key as " + key
+	for name, reply := range map[string]aetheeltest.Reply{
+		"as a status":   aetheeltest.Fail(401, refusal),
+		"in the stream": {Raw: "event: error\ndata: " + `{"type":"error","error":{"type":"invalid_request_error","message":"` + refusal + `"}}` + "\n\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.claude.on("TRY", func(asked) aetheeltest.Reply { return reply })
+			result := w.wait(w.send(aetheel.Prompt{Text: "@coder TRY"}))
+			w.has(string(result.Status)+" "+result.Error, "failed", "no such key as [redacted]")
+			w.lacks(fmt.Sprint(w.events), key)
+		})
+	}
 }
 
 func TestOutageIsRetriedAndCostsNoTurn(t *testing.T) {
 	w := newWorld(t)
 	w.define("coder", "engine: claude\nmax_turns: 1")
 	w.claude.on("TRY", func(asked) aetheeltest.Reply {
-		if len(w.claude.took("TRY")) == 1 {
+		switch len(w.claude.took("TRY")) {
+		case 1:
 			return aetheeltest.Fail(529, "overloaded")
+		case 2:
+			return aetheeltest.Reply{Raw: "\n"} // the stream breaks off
 		}
 		return aetheeltest.Say("through")
 	})

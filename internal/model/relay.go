@@ -15,37 +15,49 @@ import (
 )
 
 // Relay makes another program's Messages request, r with body, under the model's key, and streams the response to w.
-// It returns what may have been billed, with an error too. The program has then been told of that error, without any secret.
-func (c *Client) Relay(w http.ResponseWriter, r *http.Request, m config.Model, body []byte) (agent.Usage, error) {
+// It returns what may have been billed, with an error too. That holds no secret, and the program is told what word
+// makes of it: the provider's own errors are never passed on.
+func (c *Client) Relay(w http.ResponseWriter, r *http.Request, m config.Model, body []byte, word func(error) error) (used agent.Usage, err error) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	m.API = config.MessagesAPI
 	s := newStream(messagesWire{}, c.idle, cancel, func(string) {})
 	defer s.watchdog.Stop()
-	explain := func(err error) *supervision.ModelError {
-		if ctx.Err() != nil && r.Context().Err() == nil {
-			return s.stalled()
-		}
-		return asFailure(err)
-	}
+	out := &repeater{messagesDecoder: messagesDecoder{draft: &s.draft}, w: w}
+	s.decoder = out
 
+	status := http.StatusBadGateway
 	response, err := c.forward(ctx, r, m, body)
-	if err != nil {
-		return agent.Usage{}, c.refuse(w, http.StatusBadGateway, explain(err), m)
+	if err == nil {
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			w.Header()["Retry-After"] = response.Header["Retry-After"]
+			status, err = response.StatusCode, refusal(response)
+		} else {
+			out.body = response.Body
+			err = s.read(out)
+		}
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		w.Header()["Retry-After"] = response.Header["Retry-After"]
-		return agent.Usage{}, c.refuse(w, response.StatusCode, refusal(response), m)
-	}
-	w.Header()["Content-Type"] = response.Header["Content-Type"]
-	var used agent.Usage
-	err = s.read(io.TeeReader(response.Body, flusher{w}))
 	if err == nil || s.draft.billed(asFailure(err)) {
 		used = s.draft.consumed(tokensIn(len(body)))
 	}
-	if err != nil {
-		err = publish(explain(err), m, c.key(m))
+	if err == nil {
+		return used, nil
+	}
+
+	failure := asFailure(err)
+	if ctx.Err() != nil && r.Context().Err() == nil {
+		failure = s.stalled()
+	}
+	err = publish(failure, m, c.key(m))
+	retry := failure.Cause == supervision.Outage || failure.Cause == supervision.Stalled || failure.Cause == supervision.RateLimit
+	switch {
+	case !out.streaming:
+		Refuse(w, status, word(err), retry)
+	case retry: // within a stream, only the type can say so
+		out.send("error", errorBody("overloaded_error", word(err)))
+	default:
+		out.send("error", errorBody("invalid_request_error", word(err)))
 	}
 	return used, err
 }
@@ -66,27 +78,56 @@ func (c *Client) forward(ctx context.Context, from *http.Request, m config.Model
 	return send(c.transport, r, [][]byte{body})
 }
 
-func (c *Client) refuse(w http.ResponseWriter, status int, failure *supervision.ModelError, m config.Model) error {
-	err := publish(failure, m, c.key(m))
-	Refuse(w, status, err, failure.Cause == supervision.Outage || failure.Cause == supervision.Stalled || failure.Cause == supervision.RateLimit)
-	return err
-}
-
 // Refuse answers a Messages request with an error, and says whether it is worth making again.
 func Refuse(w http.ResponseWriter, status int, err error, retry bool) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Should-Retry", fmt.Sprint(retry))
 	w.WriteHeader(max(status, http.StatusBadRequest))
-	message, _ := json.Marshal(err.Error())
-	fmt.Fprintf(w, `{"type":"error","error":{"type":"api_error","message":%s}}`, message)
+	_, _ = w.Write(errorBody("api_error", err)) // the program may have gone
 }
 
-type flusher struct{ w http.ResponseWriter }
+func errorBody(kind string, err error) []byte {
+	message, _ := json.Marshal(err.Error())
+	return fmt.Appendf(nil, `{"type":"error","error":{"type":%q,"message":%s}}`, kind, message)
+}
 
-func (f flusher) Write(p []byte) (int, error) {
-	n, err := f.w.Write(p)
-	if err == nil {
-		err = http.NewResponseController(f.w).Flush()
+// A repeater passes on each event of a response once it has been read as part of a reply.
+type repeater struct {
+	messagesDecoder
+	body      io.Reader
+	w         http.ResponseWriter
+	streaming bool
+}
+
+func (p *repeater) decode(event []byte) error {
+	if err := p.messagesDecoder.decode(event); err != nil {
+		return err
 	}
-	return n, err
+	switch kind := p.event.Type; {
+	case kind == "message" && p.finish != "": // not a stream
+		p.w.Header().Set("Content-Type", "application/json")
+		_, _ = p.w.Write(event) // the program may have gone
+	case strings.HasPrefix(kind, "message_"), strings.HasPrefix(kind, "content_block_"):
+		p.send(kind, event)
+	}
+	return nil
+}
+
+func (p *repeater) send(kind string, event []byte) {
+	if !p.streaming {
+		p.streaming = true
+		p.w.Header().Set("Content-Type", "text/event-stream")
+	}
+	fmt.Fprintf(p.w, "event: %s\ndata: %s\n\n", kind, event)
+}
+
+// Read sends what has come before it waits for more. Its ping stands in for the provider's, which are not decoded.
+func (p *repeater) Read(b []byte) (int, error) {
+	if p.streaming {
+		p.send("ping", []byte(`{"type":"ping"}`))
+		if err := http.NewResponseController(p.w).Flush(); err != nil {
+			return 0, err
+		}
+	}
+	return p.body.Read(b)
 }
