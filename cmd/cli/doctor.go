@@ -138,12 +138,9 @@ func (e *exam) secrets() {
 	}
 }
 
-// groups looks for a section whose limits bind nobody, as when its name is misspelt.
 func (e *exam) groups(ctx context.Context, rt *aetheel.Runtime) {
-	for _, name := range slices.Sorted(maps.Keys(e.cfg.Groups)) {
-		if _, err := group.Find(ctx, rt, name); err != nil {
-			e.note("groups", warning, fmt.Sprintf("[groups.%s] binds nobody: %v", name, err))
-		}
+	for _, text := range group.Unbound(ctx, rt) {
+		e.note("groups", warning, text)
 	}
 }
 

@@ -12,11 +12,12 @@ import (
 	"github.com/aetheel/aetheel/cmd/internal/channel/telegram"
 	"github.com/aetheel/aetheel/cmd/internal/command"
 	"github.com/aetheel/aetheel/cmd/internal/gateway"
+	"github.com/aetheel/aetheel/cmd/internal/group"
 	"github.com/aetheel/aetheel/internal/cluster"
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return &cobra.Command{
 		Use: "serve", Short: "Stay up: the web page, the HTTP API, webhooks, schedules and chats", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.yes {
@@ -25,7 +26,6 @@ func (a *app) serveCommand() *cobra.Command {
 			return a.withSession(cmd, true, nil, a.serve)
 		},
 	}
-	return cmd
 }
 
 // serve runs until ctx ends, and then drains.
@@ -38,6 +38,10 @@ func (a *app) serve(ctx context.Context, s *command.Session) error {
 	chats, err := channel.Open(ctx, s.Runtime, a.screen.note, telegram.Kind, discord.Kind)
 	if err != nil {
 		return err
+	}
+	for _, text := range group.Unbound(ctx, s.Runtime) {
+		s.Runtime.Logger().Warn(text)
+		a.screen.note(text)
 	}
 	begin := func(context.Context, func()) *actors.Server { return s.Runtime.Serve(nil) }
 	if s.Config().Cluster.Listen != "" {

@@ -159,6 +159,16 @@ func TestServeResumesNothingOnABadSetup(t *testing.T) {
 	d.has(d.serving().result("a"), "made again")
 }
 
+func TestServeNamesAGroupSectionThatBindsNobody(t *testing.T) {
+	d := newDesk(t)
+	d.configure(anyPort + "[groups.famly]\ndeny = [\"Bash\"]\n[groups.club]\ndeny = [\"Bash\"]")
+	d.run("group", "add", "family", "telegram:1")
+	d.run("group", "add", "club", "telegram:2")
+	started := d.serving().started
+	d.has(started, "[groups.famly] binds nobody")
+	d.lacks(started, "groups.club")
+}
+
 func TestTerminalActsOnAServersWork(t *testing.T) {
 	d := newDesk(t)
 	d.configure(anyPort)

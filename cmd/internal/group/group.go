@@ -70,6 +70,16 @@ func Find(ctx context.Context, rt *aetheel.Runtime, name string) (Group, error) 
 	return g, err
 }
 
+// Unbound warns of each [groups.NAME] section whose limits bind nobody, as when its name is misspelt.
+func Unbound(ctx context.Context, rt *aetheel.Runtime) (warnings []string) {
+	for _, name := range slices.Sorted(maps.Keys(rt.Config().Groups)) {
+		if _, err := Find(ctx, rt, name); err != nil {
+			warnings = append(warnings, fmt.Sprintf("[groups.%s] binds nobody: %v", name, err))
+		}
+	}
+	return warnings
+}
+
 // OfChat returns the group that a chat belongs to, and false for a chat that is not listed.
 func OfChat(ctx context.Context, rt *aetheel.Runtime, chat string) (Group, bool, error) {
 	return first(ctx, rt, func(g Group) bool { return g.has(chat) })
