@@ -14,13 +14,17 @@ import (
 )
 
 func (s *service) Send(ctx context.Context, to channel.Address, part channel.Part) error {
-	if own := s.pool.botFor(ctx, part.Agent, to.Chat); own != nil {
+	own := s.pool.botFor(ctx, part.Agent, to.Chat)
+	if own != nil {
 		if err := s.post(ctx, own, to, format("", part.Text), nil); !channel.Refused(err) {
 			return err
 		}
+	}
+	err := s.post(ctx, s.main, to, format(part.Agent, part.Text), part.Buttons)
+	if own != nil && err == nil { // so the fault was not the message's
 		s.pool.absent(own, to.Chat)
 	}
-	return s.post(ctx, s.main, to, format(part.Agent, part.Text), part.Buttons)
+	return err
 }
 
 func (s *service) post(ctx context.Context, from *account, to channel.Address, text *formatted, buttons []channel.Button) error {
