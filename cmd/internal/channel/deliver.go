@@ -25,7 +25,7 @@ func (r *room) expect(conversations []int64) {
 	r.lock.Lock()
 	defer r.lock.Unlock()
 	r.undelivered = conversations
-	wake(r.due)
+	r.deliverSoon()
 }
 
 func (r *room) deliver() error {

@@ -25,8 +25,8 @@ type Desk struct {
 	// pace keeps all chats together under both services' overall limits. A chat's own limit shows in RetryAfter.
 	pace *rate.Limiter
 
-	opening sync.Mutex
-	rooms   map[Address]*room
+	door  sync.Mutex
+	rooms map[Address]*room
 }
 
 const (
@@ -50,16 +50,10 @@ func (c *Channel) run(ctx context.Context) error {
 	defer d.workers.Wait()
 	defer d.stop(nil)
 
-	states, err := d.shelf.All(ctx)
-	for address, s := range states {
-		if err == nil && len(s.Inbox)+len(s.Outbox) > 0 {
-			_, err = d.room(parseAddress(address))
-		}
-	}
-	if err != nil {
+	if err := d.reopen(); err != nil {
 		return err
 	}
-	d.spawn(d.listen)
+	d.Spawn(d.listen)
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()
 	for {
@@ -67,15 +61,37 @@ func (c *Channel) run(ctx context.Context) error {
 		select {
 		case <-c.news:
 		case <-ticker.C:
-			d.sweep(persistence.Selection{Due: true}, func(r *room, _ []int64) { wake(r.busy) })
+			d.sweep(persistence.Selection{Due: true}, func(r *room, _ []int64) { r.typeSoon() })
 		case <-d.ctx.Done():
 			return context.Cause(d.ctx)
 		}
 	}
 }
 
-// spawn turns a panic into the end of the desk, which its supervisor starts again.
-func (d *Desk) spawn(f func()) {
+// reopen goes on with what the rooms had waiting when the channel last stopped.
+func (d *Desk) reopen() error {
+	states, err := d.shelf.All(d.ctx)
+	if err != nil {
+		return err
+	}
+	for address, s := range states {
+		if len(s.Inbox)+len(s.Outbox) == 0 {
+			continue
+		}
+		r, err := d.enter(parseAddress(address))
+		if err != nil {
+			return err
+		}
+		r.handleSoon()
+		r.deliverSoon()
+		r.leave()
+	}
+	return nil
+}
+
+// Spawn starts a goroutine that the desk waits for. It turns a panic into the end of the desk, which its supervisor
+// starts again.
+func (d *Desk) Spawn(f func()) {
 	d.workers.Go(func() {
 		defer func() {
 			if value := recover(); value != nil {
@@ -91,7 +107,7 @@ func (d *Desk) Aside(call func(context.Context)) {
 	if d.ctx.Err() != nil {
 		return
 	}
-	d.spawn(func() {
+	d.Spawn(func() {
 		ctx, cancel := context.WithTimeout(d.ctx, maxSend)
 		defer cancel()
 		call(ctx)
@@ -128,8 +144,9 @@ func (d *Desk) sweep(pick persistence.Selection, give func(*room, []int64)) {
 		}
 	}
 	for at, ids := range found {
-		if r, err := d.room(at); err == nil {
+		if r, err := d.enter(at); err == nil {
 			give(r, ids)
+			r.leave()
 		}
 	}
 }

@@ -34,6 +34,9 @@ type fakeDiscord struct {
 	// one whose history is out of order.
 	closeCode      int
 	hookless, lost string
+	// A request for the history of a slow channel hangs while it is that, and is counted meanwhile.
+	slow    map[string]bool
+	reading int
 }
 
 func newDiscord(t *testing.T) *fakeDiscord {
@@ -62,7 +65,12 @@ func newDiscord(t *testing.T) *fakeDiscord {
 	locked("GET gateway", func(*http.Request, string) (int, any) { return 200, object{"url": "ws" + f.url[4:] + "/gateway"} })
 	locked("GET channels/{id}", func(_ *http.Request, id string) (int, any) { return 200, f.channel(id) })
 	locked("POST channels/{id}/typing", func(_ *http.Request, id string) (int, any) { f.typing[id]++; return 200, nil })
-	locked("GET channels/{id}/messages", f.page)
+	handle("GET channels/{id}/messages", func(r *http.Request, id string) (status int, body any) {
+		f.do(func() { f.reading++ })
+		f.wait(r.Context().Done(), func() bool { return !f.slow[id] })
+		f.do(func() { status, body = f.page(r, id); f.reading-- })
+		return status, body
+	})
 	locked("GET guilds/1/threads/active", f.threads)
 	locked("GET channels/{id}/webhooks", f.webhooks)
 	locked("POST channels/{id}/webhooks", f.webhooks)

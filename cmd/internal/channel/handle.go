@@ -126,7 +126,7 @@ func (t *turn) prompt(ctx context.Context) error {
 }
 
 func (t *turn) started(ticket actors.Ticket) {
-	wake(t.busy)
+	t.typeSoon()
 	for _, line := range show.Earlier(ticket) {
 		t.reply.Text = "Note: " + line + "."
 	}

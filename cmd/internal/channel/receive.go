@@ -33,10 +33,11 @@ func (d *Desk) Receive(ctx context.Context, m Message) error {
 		d.ignoring("the user %s in %s; to let them talk, add that id to admins or allow_from under [channels.%s]", m.From.ID, m.At.Chat, d.name)
 		return nil
 	}
-	r, err := d.room(Address{g.First(m.At.Chat), m.At.Thread})
+	r, err := d.enter(Address{g.First(m.At.Chat), m.At.Thread})
 	if err != nil {
 		return err
 	}
+	defer r.leave()
 	return r.accept(g, m)
 }
 
@@ -46,10 +47,11 @@ func (d *Desk) Press(ctx context.Context, m Message) (refusal string, err error)
 	if err != nil || !listed || !d.isAdmin(m.From) {
 		return "Only an admin can answer this.", err
 	}
-	r, err := d.room(Address{g.First(m.At.Chat), m.At.Thread})
+	r, err := d.enter(Address{g.First(m.At.Chat), m.At.Thread})
 	if err != nil {
 		return "", err
 	}
+	defer r.leave()
 	if _, open := r.question(g, m.presses); !open {
 		return notOpen, nil
 	}
@@ -65,7 +67,7 @@ func (r *room) accept(g group.Group, m Message) error {
 		return nil
 	}
 	defer wake(r.heard)
-	defer wake(r.arrived)
+	defer r.handleSoon()
 	return r.change(func(s *state) {
 		if s.Seen = keepLast(append(s.Seen, m.ID)); len(s.Inbox) < maxWaiting {
 			s.Inbox = append(s.Inbox, m)

@@ -12,56 +12,59 @@ import (
 	"github.com/aetheel/aetheel/supervision"
 )
 
-// A room is one chat or thread. It acts on messages in their order, and says things in theirs.
+// A room is one chat or thread. It acts on messages in their order, and says things in theirs. It is in memory only
+// while someone is in it: a visitor, or one of its duties.
 type room struct {
 	*Desk
 	at Address
-	// arrived, due and busy wake its workers. heard ends the wait after a failure to send.
-	arrived, due, busy, heard chan struct{}
+	// heard ends the wait after a failure to send.
+	heard chan struct{}
+
+	users                        int // guarded by the door, as the duties are
+	handling, delivering, typing duty
 
 	lock        sync.Mutex
 	state       state // replaced, never changed
 	undelivered []int64
 }
 
-func (d *Desk) room(at Address) (*room, error) {
-	d.opening.Lock()
-	defer d.opening.Unlock()
-	if r := d.rooms[at]; r != nil {
-		return r, nil
+// enter must be followed by leave.
+func (d *Desk) enter(at Address) (*room, error) {
+	d.door.Lock()
+	defer d.door.Unlock()
+	r := d.rooms[at]
+	if r == nil {
+		s, _, err := d.shelf.Get(d.ctx, at.String())
+		if err != nil {
+			return nil, err
+		}
+		r = &room{Desk: d, at: at, state: s, heard: make(chan struct{}, 1)}
+		d.rooms[at] = r
 	}
-	s, _, err := d.shelf.Get(d.ctx, at.String())
-	if err != nil {
-		return nil, err
-	}
-	signal := func() chan struct{} { return make(chan struct{}, 1) }
-	r := &room{Desk: d, at: at, state: s, arrived: signal(), due: signal(), busy: signal(), heard: signal()}
-	d.rooms[at] = r
-	d.spawn(func() { r.work(r.arrived, nil, r.handleInbox) })
-	d.spawn(func() { r.work(r.due, r.heard, r.deliver) })
-	d.spawn(r.showTyping)
+	r.users++
 	return r, nil
 }
 
-// work does a job now and at each signal. One that fails is never given up: it waits ever longer, or until hope.
-func (r *room) work(signal, hope chan struct{}, job func() error) {
-	for delay := time.Duration(0); r.ctx.Err() == nil; {
-		next, timer := signal, (<-chan time.Time)(nil)
-		if err := job(); err == nil {
-			delay = 0
-		} else {
-			if delay == 0 && r.ctx.Err() == nil {
-				r.Runtime.Logger().Warn("a chat is held up, and will be tried again", "chat", r.at.String(), "error", err)
-			}
-			delay = min(max(2*delay, minDelay), maxDelay)
-			next, timer = hope, time.After(delay)
-		}
-		select {
-		case <-next:
-		case <-timer:
-		case <-r.ctx.Done():
-		}
+func (r *room) leave() {
+	r.door.Lock()
+	defer r.door.Unlock()
+	if r.users--; r.users == 0 {
+		delete(r.rooms, r.at)
 	}
+}
+
+func (r *room) handleSoon() {
+	r.rouse(&r.handling, func() { insist(r.ctx, nil, r.handleInbox, r.heldUp) })
+}
+
+func (r *room) deliverSoon() {
+	r.rouse(&r.delivering, func() { insist(r.ctx, r.heard, r.deliver, r.heldUp) })
+}
+
+func (r *room) typeSoon() { r.rouse(&r.typing, r.showTyping) }
+
+func (r *room) heldUp(err error) {
+	r.Runtime.Logger().Warn("a chat is held up, and will be tried again", "chat", r.at.String(), "error", err)
 }
 
 func (r *room) now() state {
@@ -83,7 +86,7 @@ func (r *room) change(f func(*state)) error {
 		return err
 	}
 	if r.state = s; len(s.Outbox) > 0 {
-		wake(r.due)
+		r.deliverSoon()
 	}
 	return nil
 }
@@ -123,25 +126,17 @@ func (r *room) sibling(g group.Group, name string) string {
 const typingEvery = 4 * time.Second
 
 func (r *room) showTyping() {
-	for {
-		select {
-		case <-r.busy:
-		case <-r.ctx.Done():
-			return
-		}
-		g, listed, _ := group.OfChat(r.ctx, r.Runtime, r.at.Chat)
-		_, waiting := r.question(g, func(q question) bool { return q.Command == "" })
-		if !listed || waiting || actors.StillOurs(r.ctx) != nil || !r.pace.Allow() {
-			continue
-		}
-		delay := typingEvery
-		if err := r.service.Typing(r.ctx, Address{g.Now(r.at.Chat), r.at.Thread}); err != nil {
-			delay = max(maxDelay, RetryAfter(err))
-		}
-		supervision.Sleep(r.ctx, delay)
-		select {
-		case <-r.busy: // stale by now
-		default:
-		}
+	g, listed, _ := group.OfChat(r.ctx, r.Runtime, r.at.Chat)
+	_, waiting := r.question(g, func(q question) bool { return q.Command == "" })
+	if !listed || waiting || actors.StillOurs(r.ctx) != nil || !r.pace.Allow() {
+		return
 	}
+	delay := typingEvery
+	if err := r.service.Typing(r.ctx, Address{g.Now(r.at.Chat), r.at.Thread}); err != nil {
+		delay = max(maxDelay, RetryAfter(err))
+	}
+	supervision.Sleep(r.ctx, delay)
+	r.door.Lock()
+	defer r.door.Unlock()
+	r.typing.wanted = false // stale by now
 }

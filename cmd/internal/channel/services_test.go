@@ -2,6 +2,7 @@ package channel_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -39,6 +40,19 @@ func TestTelegramAgentsKeepTheirBots(t *testing.T) {
 	w.until("one renaming", func() bool { return f.renames == 1 })
 	w.owner("team remove poet")
 	w.speaks(clubChat, "critic", "critic")
+}
+
+func TestTelegramAgentKeepsItsBotAfterARefusedMessage(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.refuse = func(p shown) int {
+		return map[bool]int{true: http.StatusBadRequest}[strings.Contains(p.text, "banned")]
+	}
+	w.configure(`pool_token_envs = ["SPARE"]`)
+	w.agent("poet")
+	w.start()
+	w.has(w.ask(clubChat, member, "@poet banned"), "has refused a message")
+	w.speaks(clubChat, "poet", "poet")
+	w.lacks(w.told(), "cannot post")
 }
 
 func TestTelegramResendsPlainText(t *testing.T) {
@@ -134,6 +148,34 @@ func TestDiscordFetchesWhatADroppedConnectionMissed(t *testing.T) {
 	w.start()
 	w.await(ownerChat, "heard in a broken channel")
 	w.once(w.text(""), "heard in the gap")
+}
+
+func TestDiscordChannelsCatchUpApartAndInOrder(t *testing.T) {
+	f := newDiscord(t)
+	w := newWorld(f)
+	w.start()
+	w.stop()
+	w.until("the first connection's requests to end", func() bool { return f.reading == 0 })
+	write := func(text string) {
+		w.say(familyChat, member, text)
+		w.say(clubChat, member, text)
+		w.write(note{chat: clubChat, thread: "650", from: member, text: text, mention: true})
+	}
+	write("/n1x")
+	w.do(func() { f.slow = map[string]bool{ownerChat: true, familyChat: true, clubChat: true, "650": true} })
+	w.start()
+	write("/n2x")
+	w.until("four requests that hang at once", func() bool { return f.reading == 4 })
+	w.do(func() { f.slow = map[string]bool{ownerChat: true} })
+	write("/n3x")
+	w.until("nine replies", func() bool { return len(w.posts) >= 9 })
+	got := map[string]string{}
+	for _, p := range w.in("") {
+		got[p.chat+p.thread] += numbered.FindString(p.text)
+	}
+	if want := "n1xn2xn3x"; !maps.Equal(got, map[string]string{familyChat: want, clubChat: want, clubChat + "650": want}) {
+		t.Errorf("the replies are %v", got)
+	}
 }
 
 func TestDiscordDoesNotRetryAFatalClose(t *testing.T) {

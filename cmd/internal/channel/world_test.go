@@ -41,7 +41,9 @@ type world struct {
 	options       []aetheel.Option
 	rt            *aetheel.Runtime
 	server        *actors.Server
-	printed       []string // guarded by the board
+	// These are guarded by the board.
+	printed []string
+	desk    *channel.Desk
 }
 
 // onBoth runs a test on each service.
@@ -128,7 +130,7 @@ func (w *world) open() {
 
 func (w *world) channels() (channel.Channels, error) {
 	tell := func(line string) { w.do(func() { w.printed = append(w.printed, line) }) }
-	return channel.Open(w.Context(), w.rt, tell, telegram.Kind, discord.Kind)
+	return channel.Open(w.Context(), w.rt, tell, w.watch(telegram.Kind), w.watch(discord.Kind))
 }
 
 func (w *world) start() {

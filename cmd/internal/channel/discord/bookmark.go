@@ -5,13 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/bwmarrin/discordgo"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/internal/channel"
@@ -37,32 +34,32 @@ func snowflakeAt(t time.Time) snowflake {
 
 // A place is how far messages have been read, since Discord does not replay them.
 type place struct {
-	// Seen holds for all channels but those in Behind, which have a place of their own until they have been fetched.
+	// Seen holds for all channels but those in Behind, which have a place of their own until they have been read.
 	Seen   snowflake
 	Behind map[string]snowflake
 }
 
+// A bookmark is the place, during one connection.
 type bookmark struct {
 	*service
 	desk  *channel.Desk
 	shelf persistence.Shelf[place]
+	// began is just before the connection was made. What is later may still be on its way in any channel.
+	began   snowflake
+	readers sync.WaitGroup
+
+	mu sync.Mutex
 	place
 	dirty bool
-	// began is just before the connection was made. What is later may still be on its way in any channel.
-	began snowflake
+	lanes map[string]*lane
 }
 
-const (
-	pageSize = 100
-	// saveEvery spaces out the writes for chatter that is not for the bot, and the tries at channels that are behind.
-	saveEvery = 10 * time.Second
-	// maxFetch bounds how long one channel's history can keep the others waiting.
-	maxFetch = 10 * time.Second
-)
+// saveEvery spaces out the writes for chatter that is not for the bot, and the tries at channels that have a gap.
+const saveEvery = 10 * time.Second
 
 // bookmark begins at the present, if this is the first connection ever. All listed channels are then behind.
 func (s *service) bookmark(ctx context.Context, desk *channel.Desk) (*bookmark, error) {
-	b := &bookmark{service: s, desk: desk, shelf: persistence.ShelfOf[place](s.Runtime.Store(), "discord"), began: snowflakeAt(time.Now())}
+	b := &bookmark{service: s, desk: desk, shelf: persistence.ShelfOf[place](s.Runtime.Store(), "discord"), began: snowflakeAt(time.Now()), lanes: map[string]*lane{}}
 	groups, err := group.List(ctx, s.Runtime)
 	if err == nil {
 		b.place, _, err = b.shelf.Get(ctx, "place")
@@ -80,6 +77,9 @@ func (s *service) bookmark(ctx context.Context, desk *channel.Desk) (*bookmark, 
 			}
 		}
 	}
+	for id := range b.Behind {
+		b.lane(id).gap = true
+	}
 	b.dirty = true
 	return b, b.save(ctx)
 }
@@ -89,6 +89,8 @@ func (b *bookmark) fallBehind(id string, after snowflake) {
 }
 
 func (b *bookmark) save(ctx context.Context) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if !b.dirty {
 		return nil
 	}
@@ -98,92 +100,25 @@ func (b *bookmark) save(ctx context.Context) error {
 }
 
 // follow takes what was missed and then what arrives. A place that lags only makes for repeats, which the desk knows.
-func (b *bookmark) follow(ctx context.Context, arrived <-chan []byte) error {
+func (b *bookmark) follow(ctx context.Context, arrived <-chan []byte) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer b.readers.Wait()
+	defer stop()
 	ticker := time.NewTicker(saveEvery)
 	defer ticker.Stop()
-	for b.catchUp(ctx); ; {
+	for b.catchUp(ctx); err == nil; {
 		select {
 		case raw := <-arrived:
 			var m message
-			if json.Unmarshal(raw, &m) != nil {
-				continue
+			if json.Unmarshal(raw, &m) == nil {
+				err = b.arrive(ctx, m)
 			}
-			if err := b.take(ctx, b.desk, m); err != nil && !channel.Refused(err) {
-				b.fallBehind(m.ChannelID, m.ID-1)
-			}
-			b.Seen, b.dirty = max(b.Seen, m.ID), true
 		case <-ticker.C:
 			b.catchUp(ctx)
-			if err := b.save(ctx); err != nil {
-				return err
-			}
+			err = b.save(ctx)
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			err = context.Cause(ctx)
 		}
 	}
-}
-
-// catchUp tries each channel that is behind once. One that Discord will not show is given up.
-func (b *bookmark) catchUp(ctx context.Context) {
-	for tried := map[string]bool{}; ctx.Err() == nil; {
-		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(b.Behind)), func(id string) bool { return tried[id] })
-		if len(ids) == 0 {
-			return
-		}
-		for _, id := range ids {
-			err := b.fetch(ctx, id)
-			if tried[id] = true; err == nil || channel.Refused(err) {
-				delete(b.Behind, id)
-				b.dirty = true
-			}
-			if channel.Refused(err) {
-				b.Tell("cannot fetch what was written in %s:%s meanwhile, which needs Read Message History: %v", name, id, err)
-			}
-		}
-	}
-}
-
-func (b *bookmark) fetch(ctx context.Context, id string) error {
-	ctx, cancel := context.WithTimeout(ctx, maxFetch)
-	defer cancel()
-	in, err := b.lookUp(ctx, id)
-	if err == nil && in.GuildID != "" && !in.IsThread() {
-		err = b.findThreads(ctx, in)
-	}
-	if err != nil || in.Type == discordgo.ChannelTypeGuildForum { // it has only threads
-		return err
-	}
-	for {
-		page, err := get[[]message](ctx, b.service, fmt.Sprintf("%s?limit=%d&after=%d", discordgo.EndpointChannelMessages(id), pageSize, b.Behind[id]))
-		if err != nil {
-			return err
-		}
-		slices.SortFunc(page, func(x, y message) int { return cmp.Compare(x.ID, y.ID) })
-		for _, m := range page {
-			if err := b.take(ctx, b.desk, m); err != nil {
-				return err
-			}
-			b.Behind[id], b.Seen, b.dirty = m.ID, max(b.Seen, min(m.ID, b.began)), true
-		}
-		if len(page) < pageSize {
-			return nil
-		}
-		if err := b.save(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-// findThreads marks a channel's threads as behind, if they have been written in since its place.
-func (b *bookmark) findThreads(ctx context.Context, parent *discordgo.Channel) error {
-	active, err := b.rest.GuildThreadsActive(parent.GuildID, discordgo.WithContext(ctx))
-	if err != nil {
-		return b.failure(err)
-	}
-	for _, thread := range active.Threads {
-		if last, _ := strconv.ParseUint(thread.LastMessageID, 10, 64); thread.ParentID == parent.ID && snowflake(last) > b.Behind[parent.ID] {
-			b.fallBehind(thread.ID, b.Behind[parent.ID])
-		}
-	}
-	return nil
+	return err
 }

@@ -32,6 +32,8 @@ type service struct {
 	me    string
 	// logins keeps well under 1,000 a day, past which Discord resets the token.
 	logins *rate.Limiter
+	// fetches keeps the channels that catch up together under the overall limit, with room for what is sent.
+	fetches *rate.Limiter
 
 	channels sync.Map // of *discordgo.Channel, by id
 	hooks    sync.Map // of *hook, by channel
@@ -42,7 +44,7 @@ func newService(c *channel.Channel) (_ channel.Service, err error) {
 	if len(c.PoolTokenEnvs) > 0 {
 		return nil, actors.Misuse("[channels.discord] takes no pool_token_envs: agents speak through a webhook there")
 	}
-	s := &service{Channel: c, logins: rate.NewLimiter(rate.Every(2*time.Minute), 20)}
+	s := &service{Channel: c, logins: rate.NewLimiter(rate.Every(2*time.Minute), 20), fetches: rate.NewLimiter(8, 4)}
 	if s.token, err = c.Token(c.TokenEnv); err != nil {
 		return nil, err
 	}
@@ -89,9 +91,15 @@ func (s *service) Limit() int { return 2000 - channel.MaxName - len("****:\n") }
 
 func (s *service) Locate(_ context.Context, ref string) (string, error) { return ref, nil }
 
+// maxGet bounds how long a channel's history can keep its new messages waiting.
+const maxGet = 30 * time.Second
+
 // get reads into the caller's own types. The library's fail on any component that is newer than it is.
 func get[T any](ctx context.Context, s *service, address string) (value T, err error) {
-	body, err := s.rest.Request(http.MethodGet, address, nil, discordgo.WithContext(ctx))
+	ctx, cancel := context.WithTimeout(ctx, maxGet)
+	defer cancel()
+	route, _, _ := strings.Cut("GET "+address, "?") // the library makes one call at a time to a route, and posts must not wait
+	body, err := s.rest.RequestWithBucketID(http.MethodGet, address, nil, route, discordgo.WithContext(ctx))
 	if err == nil {
 		err = json.Unmarshal(body, &value)
 	}
@@ -102,11 +110,11 @@ func (s *service) lookUp(ctx context.Context, id string) (*discordgo.Channel, er
 	if known, ok := s.channels.Load(id); ok {
 		return known.(*discordgo.Channel), nil
 	}
-	found, err := s.rest.Channel(id, discordgo.WithContext(ctx))
+	found, err := get[discordgo.Channel](ctx, s, discordgo.EndpointChannel(id))
 	if err == nil {
-		s.channels.Store(id, found)
+		s.channels.Store(id, &found)
 	}
-	return found, s.failure(err)
+	return &found, err
 }
 
 // addressOf puts a thread under its channel, which is what a group lists.

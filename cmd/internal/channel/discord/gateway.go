@@ -18,6 +18,8 @@ import (
 // one fetches them.
 const backlog = 4096
 
+var errBacklog = errors.New("too many messages are waiting")
+
 // Listen is one connection. Each begins a session of its own and fetches what it has missed, which a restart needs anyway.
 func (s *service) Listen(ctx context.Context, desk *channel.Desk) error {
 	if err := s.logins.Wait(ctx); err != nil {
@@ -41,7 +43,7 @@ func (s *service) Listen(ctx context.Context, desk *channel.Desk) error {
 			select {
 			case arrived <- e.RawData:
 			default:
-				drop(errors.New("too many messages are waiting"))
+				drop(errBacklog)
 			}
 		}
 	})
@@ -81,8 +83,12 @@ func (s *service) open(ctx context.Context, session *discordgo.Session) error {
 	var err error
 	select {
 	case err = <-opened:
-	case <-ctx.Done(): // Open deadlocks if it is told to reconnect
-		return context.Cause(ctx)
+	case <-ctx.Done():
+		select {
+		case err = <-opened: // if it has just succeeded, the caller must close the session
+		case <-time.After(3 * time.Second): // Open deadlocks if it is told to reconnect
+			return context.Cause(ctx)
+		}
 	}
 	closed, _ := errors.AsType[*websocket.CloseError](err)
 	fatal := func(why string) error {

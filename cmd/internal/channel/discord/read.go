@@ -35,9 +35,7 @@ func (s *service) take(ctx context.Context, desk *channel.Desk, m message) error
 	if m.Author.Bot || m.WebhookID != "" || m.Type != discordgo.MessageTypeDefault && m.Type != discordgo.MessageTypeReply {
 		return nil
 	}
-	limited, cancel := context.WithTimeout(ctx, maxFetch)
-	defer cancel()
-	in, err := s.lookUp(limited, m.ChannelID)
+	in, err := s.lookUp(ctx, m.ChannelID)
 	if err != nil {
 		return err
 	}
