@@ -151,8 +151,15 @@ func TestSocketStreamsAndChecksItsMessages(t *testing.T) {
 		return len(f.Snapshot.Tasks) == 1 && f.Snapshot.Tasks[0].State == actors.Running
 	})
 	close(release)
-	has(t, w.frame(conn, func(f received) bool { return f.Event.Type == "reply" }).HTML, "<strong>All</strong>")
-	w.frame(conn, func(f received) bool { return f.Snapshot.Conversation.State == actors.Idle })
+	var said string
+	var idle bool
+	w.frame(conn, func(f received) bool { // events and snapshots keep no order between them
+		if idle = idle || f.Snapshot.Conversation.State == actors.Idle; f.Event.Type == "reply" {
+			said = f.HTML
+		}
+		return idle && said != ""
+	})
+	has(t, said, "<strong>All</strong>")
 
 	_ = conn.Write(w.ctx, websocket.MessageText, make([]byte, maxBody+1)) // the server may hang up first
 	for {
@@ -167,7 +174,7 @@ func TestStalledWatchersHoldUpNobodyAndAreDropped(t *testing.T) {
 	w := plan(t)
 	w.cfg.Budget.RequestTokens = 0
 	w.check(w.open())
-	w.g.stall = 100 * time.Millisecond
+	w.g.stall = 3 * time.Second
 	dropped := make(chan string, 2)
 	routes := w.g.http.Handler
 	w.g.http.Handler = http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
