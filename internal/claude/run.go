@@ -110,7 +110,7 @@ func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {
 	if r.setup.Follows != "" {
 		follows = new(sessionOf(r.cfg, r.env, r.setup.Follows))
 	}
-	next, resume, err := r.session.open(o, follows)
+	next, resume, err := r.session.open(ctx, o, follows)
 	if err != nil {
 		return out, fmt.Errorf("make Claude Code's folder: %w", err)
 	}

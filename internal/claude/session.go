@@ -88,8 +88,8 @@ func (s session) delivered(batches []batch) (n int, resumable bool) {
 }
 
 // begin empties the folder, and copies another session's record in if that has one.
-func (s session) begin(from *session) (resumable bool, err error) {
-	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.dir, 0o700)); err != nil || from == nil {
+func (s session) begin(ctx context.Context, from *session) (resumable bool, err error) {
+	if err := errors.Join(layer.RemoveTree(ctx, s.dir), os.MkdirAll(s.dir, 0o700)); err != nil || from == nil {
 		return false, err
 	}
 	if _, resumable := from.delivered(nil); !resumable {
@@ -110,13 +110,13 @@ func (s session) begin(from *session) (resumable bool, err error) {
 }
 
 // sweep removes the sessions beside this one that have expired. Each run touches its own, by making its socket there.
-func (s session) sweep() {
+func (s session) sweep(ctx context.Context) {
 	dir := filepath.Dir(s.dir)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err == nil && time.Since(info.ModTime()) > retention && !strings.HasSuffix(entry.Name(), leadSuffix) {
-			_ = os.RemoveAll(filepath.Join(dir, entry.Name())) // the next sweep tries again
+			_ = layer.RemoveTree(ctx, filepath.Join(dir, entry.Name())) // the next sweep tries again
 		}
 	}
 }
@@ -141,19 +141,19 @@ const cutOff = "[Notice] You were cut off before you had finished. The outcome o
 	"check what it did before you repeat it. Your subagents and background commands have stopped. Go on from where you were."
 
 // open readies the folder, and returns what the CLI has yet to be told. follows is the session of a continued task, or nil.
-func (s session) open(o order, follows *session) (next userMessage, resume bool, err error) {
+func (s session) open(ctx context.Context, o order, follows *session) (next userMessage, resume bool, err error) {
 	delivered, resume := s.delivered(o.Batches)
 	var parts []block
 	switch {
 	case delivered > 0:
 		parts, o.Recap = append(parts, textBlock(cutOff)), ""
 	case !resume || o.Batches[0].Run == 1: // what is there is left from another journal
-		if resume, err = s.begin(follows); resume {
+		if resume, err = s.begin(ctx, follows); resume {
 			o.Recap = ""
 		} else if o.Batches[0].Run > 1 {
 			parts = append(parts, textBlock("[Notice] Your record of this conversation has been lost. Say so if you need any of it."))
 		}
-		s.sweep()
+		s.sweep(ctx)
 	}
 	if o.Recap != "" {
 		parts = append(parts, textBlock("[Notice] The conversation so far:\n\n"+o.Recap))
