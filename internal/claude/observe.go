@@ -16,7 +16,8 @@ type member struct {
 	guest string
 	// teammate is nil unless one of Aetheel's definitions is behind it.
 	teammate *teammate
-	// said is its last text. That is noted only once more follows, as it may be the result.
+	// said is its last text, which comes in pieces if a reply is cut off. It is noted only once a call or another turn
+	// follows, as it may be the result.
 	said  string
 	noted bool
 	// dismissed says that it has ended by itself, so that a message may wake it.
@@ -27,16 +28,20 @@ type member struct {
 func (r *run) observe(e event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	own := r.members[""]
 	switch m := r.members[cmp.Or(e.AgentID, e.TaskID)]; {
 	case r.failure != nil: // the rest is about the refusal that told it so
 	case e.Type == "result":
-		r.result = &e
-	case e.Subtype == "init":
+		if r.result = &e; !e.IsError && !own.noted && strings.Contains(own.said, e.Result) { // it has only the last piece
+			e.Result = own.said
+		}
+	case e.Subtype == "init": // each turn begins so
 		r.cwd = cmp.Or(r.cwd, e.Cwd)
+		r.noteSaid(own)
 	case e.Subtype == "task_started" && e.TaskType == "local_agent":
 		r.admit(e)
 	case m == nil || r.gone(m):
-	case e.Type == "assistant":
+	case e.Type == "assistant" && e.Error == "":
 		for _, b := range e.Message.Content {
 			r.note(m, b)
 		}
@@ -49,19 +54,24 @@ func (r *run) observe(e event) {
 func (r *run) gone(m *member) bool { return m.guest != "" && !r.host.Hosts(m.guest) }
 
 func (r *run) note(m *member, b block) {
-	if b.Type != "text" && b.Type != "tool_use" {
-		return
+	switch {
+	case b.Type == "text" && m.noted:
+		m.said, m.noted = b.Text, false
+	case b.Type == "text":
+		m.said += b.Text
+	case b.Type == "tool_use":
+		r.noteSaid(m)
+		in := decode[input](b.Input)
+		subject := cmp.Or(in.Command, in.FilePath, in.Pattern, in.URL, in.Query, in.Prompt, in.Task, in.Message, string(b.Input))
+		r.host.Note(m.guest, strings.TrimPrefix(b.Name, bridgePrefix), strings.TrimPrefix(subject, r.cwd+"/"))
 	}
+}
+
+func (r *run) noteSaid(m *member) {
 	if m.said != "" && !m.noted {
 		r.host.Note(m.guest, "", m.said)
 	}
-	if m.noted = b.Type != "text"; !m.noted {
-		m.said = b.Text
-		return
-	}
-	in := decode[input](b.Input)
-	subject := cmp.Or(in.Command, in.FilePath, in.Pattern, in.URL, in.Query, in.Prompt, in.Task, in.Message, string(b.Input))
-	r.host.Note(m.guest, strings.TrimPrefix(b.Name, bridgePrefix), strings.TrimPrefix(subject, r.cwd+"/"))
+	m.noted = true
 }
 
 // admit shows a subagent in the tree. One that a message wakes again is a new task under its old name.

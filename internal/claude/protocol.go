@@ -10,6 +10,8 @@ type event struct {
 	// AgentID is the subagent that a Message is from, if any.
 	AgentID string `json:"agent_id"`
 	Message message
+	// Error, unless empty, says that the CLI wrote the Message itself, about a failure.
+	Error string
 
 	Cwd, State string
 

@@ -156,7 +156,7 @@ func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {
 	case !r.ended || r.result == nil:
 		return out, fmt.Errorf("the claude engine's program ended with status %d and no result (it needs Claude Code %s or later): %s", status, testedVersion, &complaints)
 	case r.result.IsError:
-		return outcome{}, errors.New(cmp.Or(strings.Join(r.result.Errors, "; "), r.result.Result, r.result.Subtype))
+		return out, errors.New(cmp.Or(strings.Join(r.result.Errors, "; "), r.result.Result, r.result.Subtype))
 	}
 	out.Text = r.result.Result
 	return out, nil

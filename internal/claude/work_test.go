@@ -97,9 +97,13 @@ func TestProvidersRefusalFailsTheTaskWithoutTheKey(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.claude.on("TRY", func(asked) aetheeltest.Reply { return reply })
+			w.claude.on("TRY", func(r asked) aetheeltest.Reply {
+				first := use("Glob", "pattern", "*")(r)
+				first.Text = "so far"
+				return first
+			}, func(asked) aetheeltest.Reply { return reply })
 			result := w.wait(w.send(aetheel.Prompt{Text: "@coder TRY"}))
-			w.has(string(result.Status)+" "+result.Error, "failed", "no such key as [redacted]")
+			w.has(fmt.Sprintf("%s %q %s", result.Status, result.Text, result.Error), `failed "so far"`, "no such key as [redacted]")
 			w.lacks(fmt.Sprint(w.events), key)
 		})
 	}
@@ -118,6 +122,21 @@ func TestOutageIsRetriedAndCostsNoTurn(t *testing.T) {
 		return aetheeltest.Say("through")
 	})
 	w.has(w.run("@coder TRY")+fmt.Sprint(events[actors.Activity](w)), "through", "overloaded")
+}
+
+func TestReplyThatComesInPiecesIsReportedWhole(t *testing.T) {
+	w := newWorld(t)
+	broken := func(asked) aetheeltest.Reply { return aetheeltest.Reply{Text: "It begins, ", Raw: "\n"} }
+	w.claude.on("ABOVE", func(r asked) aetheeltest.Reply {
+		reply := subagent("general", "BELOW")(r)
+		reply.Text = "First I ask."
+		return reply
+	}, broken, say("and I end."))
+	w.claude.on("BELOW", broken, say("and it ends."))
+	if answer := w.run("@coder ABOVE"); answer != "It begins, and I end." {
+		t.Errorf("the report is %q", answer)
+	}
+	w.has(fmt.Sprint(events[actors.Message](w)), "It begins, and it ends.")
 }
 
 func TestImageAndLongAttachmentReachIt(t *testing.T) {
