@@ -26,8 +26,10 @@ const (
 	testedVersion = "2.1.358"
 	// maxLine bounds one event, which may hold an image.
 	maxLine = 64 << 20
-	// exitTime is what the CLI gets to write its record and exit. It would wait for background commands for ever.
-	exitTime = 3 * time.Second
+	// exitTime is what the CLI gets to write its record and exit, on however slow a machine.
+	exitTime = 30 * time.Second
+	// farewell ends its input. Without it, the CLI would wait for its background commands.
+	farewell = `{"type":"control_request","request_id":"farewell","request":{"subtype":"end_session"}}` + "\n"
 )
 
 // handOver moves the first line of standard input to a pipe on descriptor 3, which the CLI empties before it runs
@@ -135,7 +137,7 @@ func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {
 	var complaints tail
 	status, err := r.box.Run(ctx, r.env, sandbox.Command{
 		Args:  append([]string{"/bin/sh", "-c", handOver, "sh", program}, r.arguments(resume)...),
-		Input: io.MultiReader(opening, stdin), Output: output, Errors: &complaints,
+		Input: io.MultiReader(opening, stdin, strings.NewReader(farewell)), Output: output, Errors: &complaints,
 		Env: r.variables(), Writable: []string{r.session.dir},
 		// As a mount, the socket cannot be replaced by a command's own, to which the CLI would send its token.
 		ReadOnly: []string{program, filepath.Join(r.session.dir, socketName)},
