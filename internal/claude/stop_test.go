@@ -75,6 +75,20 @@ func TestBackgroundCommandDoesNotHoldTheTask(t *testing.T) {
 	}
 }
 
+func TestWithNoSandboxItsCommandsEndWithIt(t *testing.T) {
+	w := newWorld(t)
+	w.set("sandbox.kind = \"none\"\ntools.allow = [\"Bash\"]")
+	w.claude.on("LINGER", bash(`sleep 7000 & echo "it's" 'so'; exit 3`), bash("sleep $((7000+1))"))
+	ticket := w.send(aetheel.Prompt{Text: "@coder LINGER"})
+	w.awaitLingering()
+	w.has(w.claude.last("LINGER").Last, "it's so", "code 3")
+	if _, err := w.rt.Cancel(t.Context(), "talk"); err != nil {
+		t.Fatal(err)
+	}
+	w.wait(ticket)
+	w.until("no process is left", func() bool { return w.processes() == "" })
+}
+
 func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
 	w := newWorld(t)
 	w.config()
