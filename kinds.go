@@ -9,8 +9,6 @@ import (
 	"reflect"
 	"regexp"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/actors/stateful"
@@ -108,25 +106,4 @@ func NewTool[Args, Out any](name, description string, run func(context.Context, 
 func Repeatable(tool actors.Tool) actors.Tool {
 	tool.Repeatable = true
 	return tool
-}
-
-func schemaOf[T any]() (*jsonschema.Schema, error) {
-	return jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
-		reflect.TypeFor[json.RawMessage](): {},
-	}})
-}
-
-// mustSchema panics on a type that a schema cannot describe, which is a fault in the program and not in its input.
-func mustSchema[T any]() *jsonschema.Schema {
-	schema, err := schemaOf[T]()
-	if err != nil {
-		panic("aetheel: " + err.Error())
-	}
-	return schema
-}
-
-func encode(schema *jsonschema.Schema) json.RawMessage {
-	data, _ := json.Marshal(schema) // made by schemaOf
-	return data
 }
