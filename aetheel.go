@@ -108,7 +108,13 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 		w.tenure = fork.NewTenure(cfg.Home, store.Driver())
 	}
 	w.Models, w.Equip = w.models, w.equip
-	taken := sync.OnceValue(func() map[int64]bool { return actors.ConversationsOf(fork.IDs(cfg.Home)...) })
+	taken := sync.OnceValue(func() map[int64]bool {
+		conversations := map[int64]bool{}
+		for _, id := range fork.IDs(cfg.Home) {
+			conversations[actors.ConversationOf(id)] = true
+		}
+		return conversations
+	})
 	w.Taken = func(conversation int64) bool { return taken()[conversation] }
 	if _, replaced := w.Engines[config.ClaudeEngine]; !replaced {
 		w.Engines[config.ClaudeEngine] = claude.Engine(w.models.Relay)

@@ -47,10 +47,7 @@ func (rt *Runtime) Prune(ctx context.Context, age time.Duration, dry bool) (n Pr
 			n.Conversations++
 		}
 	}
-	needed := func(fork string) bool {
-		of := actors.ConversationsOf(fork)
-		return slices.ContainsFunc(open, func(id int64) bool { return of[id] })
-	}
+	needed := func(fork string) bool { return slices.Contains(open, actors.ConversationOf(fork)) }
 	if n.Forks, n.Undos, err = rt.forks.Prune(ctx, age, needed, dry); err != nil || dry || n.Conversations == 0 {
 		return n, err
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
@@ -163,6 +165,36 @@ func TestToolArgumentsAreChecked(t *testing.T) {
 	result := must[aetheel.Result](t)(start(t, cfg, aetheel.WithTool(tool)).Run(t.Context(), aetheel.Prompt{Text: "go"}))
 	if strings.Count(result.Text, "bad arguments") != 2 || !strings.HasSuffix(result.Text, `{"name":"Oslo"}`) {
 		t.Error(result.Text)
+	}
+}
+
+func TestWhatJSONSpellsAsTextIsAskedForAsText(t *testing.T) {
+	model, cfg := aetheeltest.New(t, nil)
+	type host struct {
+		ID      int64        `json:"id,string"`
+		Up      *bool        `json:"up,string"`
+		Aliases []netip.Addr `json:"aliases"`
+		Seen    time.Time    `json:"seen"`
+		Port    int
+	}
+	model.On("", aetheeltest.Say(`{"id":"9007199254740993","up":null,"aliases":["10.0.0.1"],"seen":"2020-01-02T03:04:05Z","Port":22}`))
+	got := must[host](t)(aetheel.Ask[host](t.Context(), start(t, cfg), aetheel.Job{Text: "look"}))
+	if got.ID != 9007199254740993 || got.Up != nil || got.Aliases[0].String() != "10.0.0.1" || got.Seen.Year() != 2020 || got.Port != 22 {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAGroupsAgentsAreNotToldOfTheOwnersSetup(t *testing.T) {
+	model, cfg := aetheeltest.New(t, nil)
+	cfg.Subagents.Types = map[string]config.Type{"broken": {Prompt: "You work.", Model: "acme/large"}}
+	model.On("", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "broken", "task": "work"}), aetheeltest.Echo)
+	rt := start(t, cfg)
+	for group, told := range map[string]bool{"main": true, "family": false} {
+		view := must[*aetheel.Runtime](t)(rt.In("", group))
+		result := must[aetheel.Result](t)(view.Run(t.Context(), aetheel.Prompt{Text: "go"}))
+		if !strings.Contains(result.Text, "broken cannot run") || strings.Contains(result.Text, "acme") != told {
+			t.Errorf("%s was told: %s", group, result.Text)
+		}
 	}
 }
 

@@ -7,38 +7,31 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/aetheel/aetheel/persistence"
 )
 
-// conversationOf returns the id of the conversation that a task's id belongs to.
-func conversationOf(task string) (id int64, ok bool) {
-	var n int
-	_, err := fmt.Sscanf(task, "t%d-%d", &id, &n)
-	return id, err == nil && task == fmt.Sprintf("t%d-%d", id, n)
+// ConversationOf returns the ID of the conversation that a task or a fork is named for, or 0.
+func ConversationOf(name string) (id int64) {
+	if _, err := fmt.Sscanf(name, "t%d-", &id); err != nil {
+		return 0
+	}
+	return id
 }
 
-// ConversationsOf returns the IDs of the conversations that forks are named for.
-func ConversationsOf(forks ...string) map[int64]bool {
-	ids := map[int64]bool{}
-	for _, fork := range forks {
-		number, _, _ := strings.Cut(strings.TrimPrefix(fork, "t"), "-")
-		if id, err := strconv.ParseInt(number, 10, 64); err == nil {
-			ids[id] = true
-		}
-	}
-	return ids
+func isTask(name string) bool {
+	var conversation, n uint64
+	_, err := fmt.Sscanf(name, "t%d-%d", &conversation, &n)
+	return err == nil && name == fmt.Sprintf("t%d-%d", conversation, n)
 }
 
 // locate finds the conversation of a task or of that name or, if id is empty, this project's latest.
 func (r *Runtime) locate(ctx context.Context, id string, preferred ...string) (record persistence.Conversation, task string, err error) {
-	conversation, isTask := conversationOf(id)
-	if !isTask {
+	if !isTask(id) {
 		record, err = r.latest(ctx, id, preferred...)
 		return record, "", err
 	}
-	if record, err = r.store.Get(ctx, conversation); errors.Is(err, persistence.ErrNotFound) || err == nil && !r.sees(record) {
+	if record, err = r.store.Get(ctx, ConversationOf(id)); errors.Is(err, persistence.ErrNotFound) || err == nil && !r.sees(record) {
 		err = Misuse("there is no task %s", id)
 	}
 	return record, id, err

@@ -114,7 +114,7 @@ func (b *batch) takeUp(old *task, want *wish) (*agent.Seeded, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &agent.Seeded{History: state.Transcript(b.room(b.caller)), Prompt: cmp.Or(state.Prompt, old.Text)}, nil
+	return &agent.Seeded{History: state.Transcript(b.resultRoom(b.caller)), Prompt: cmp.Or(state.Prompt, old.Text)}, nil
 }
 
 // review sets a task up to look at another's held changes.

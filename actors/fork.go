@@ -57,11 +57,7 @@ func (c *conversation) leadFork() string { return fmt.Sprintf("t%d-lead", c.log.
 // OwnsFork reports whether a fork comes from one of this group's conversations. Forks are kept by project, and
 // others may work in the same one.
 func (r *Runtime) OwnsFork(ctx context.Context, id string) bool {
-	var conversation int64
-	if _, err := fmt.Sscanf(id, "t%d-", &conversation); err != nil {
-		return false
-	}
-	record, err := r.store.Get(ctx, conversation)
+	record, err := r.store.Get(ctx, ConversationOf(id))
 	return err == nil && record.Group == r.cfg.Group && r.sees(record)
 }
 

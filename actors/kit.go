@@ -136,21 +136,3 @@ func (k *kit) lacks(name string) error {
 	}
 	return fmt.Errorf("you have no tool %.60q: it does not exist, or is denied to you. Yours are: %s", name, list(have))
 }
-
-// room is how many bytes of results one step may add: about a third of the model's window.
-func (w *worker) room(k *kit) int {
-	if len(k.models) == 0 {
-		return 128_000
-	}
-	m := w.measured(k.models[0])
-	return min(m.Window*3/2, (room(m, m.Window)*bytesPerToken-k.fixed)*2/3)
-}
-
-// estimate is a generous guess at a call's input, in tokens.
-func (k *kit) estimate(history []agent.Message) int {
-	size := k.fixed
-	for i := range history {
-		size += history[i].Size()
-	}
-	return size / bytesPerToken
-}

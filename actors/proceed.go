@@ -106,7 +106,7 @@ func (r *Runtime) inProject(record persistence.Conversation) error {
 // create finds a conversation that this runtime may add to, or adds one.
 func (r *Runtime) create(ctx context.Context, c persistence.Conversation) (persistence.Conversation, error) {
 	name := c.Name
-	if _, isTask := conversationOf(name); isTask || name == "" || len(name) > 100 || strings.ContainsFunc(name, unicode.IsControl) || !utf8.ValidString(name) {
+	if isTask(name) || name == "" || len(name) > 100 || strings.ContainsFunc(name, unicode.IsControl) || !utf8.ValidString(name) {
 		return c, Misuse("%.100q cannot name a conversation: use 1 to 100 printable characters that do not look like a task's id", name)
 	}
 	if err := r.cfg.CheckProject(); err != nil {

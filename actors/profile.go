@@ -96,7 +96,7 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 	}
 	p, err := c.rt.resolve(d, parent, want.route)
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot run: %w", d.Name, err)
+		return nil, fmt.Errorf("%s cannot run: %w", d.Name, c.rt.discreet(d.Name, err))
 	}
 	p.Fork = cmp.Or(d.Strategy(), want.fork, c.cfg.Subagents.ForkStrategy)
 	if want.fork == config.ReadOnly || parent.Fork == config.ReadOnly {
@@ -112,7 +112,10 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 			return nil, err
 		}
 	}
-	return p, c.writePrompt(p, d, library, subagentCharter(p))
+	if err := c.writePrompt(p, d, library, subagentCharter(p)); err != nil {
+		return nil, fmt.Errorf("%s cannot run: %w", d.Name, c.rt.discreet(d.Name, err))
+	}
+	return p, nil
 }
 
 // leaf says why an agent at that depth may not delegate, if it may not.

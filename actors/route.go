@@ -1,11 +1,13 @@
 package actors
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // routedFor begins the ModelSource of a model that [model.routing] chose.
@@ -73,4 +75,18 @@ func (th *thought) route() (models []config.Model) {
 		}
 	})
 	return models
+}
+
+// turnBack gives up on the larger models if err is the failure of one, and reports whether it was.
+func (th *thought) turnBack(tried config.Model, err error) bool {
+	if _, failed := errors.AsType[*supervision.ModelError](err); !failed || th.stay || tried.Name() == th.kit.Model {
+		return false
+	}
+	th.stay = true
+	return true
+}
+
+// promises reports whether the history may get through to next, though it did not to the model that was tried.
+func (th *thought) promises(next, tried config.Model) bool {
+	return th.fits(next) && (next.Name() != tried.Name() || next.MaxOutput < tried.MaxOutput)
 }

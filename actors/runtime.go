@@ -296,6 +296,16 @@ func (r *Runtime) sees(record persistence.Conversation) bool {
 	return !r.cfg.Walled() || record.Group == r.cfg.Group && record.Project == r.cfg.Project
 }
 
+// discreet keeps why an agent has failed from a walled group's other agents, who would pass it on. It may quote the
+// owner's provider, account or folders.
+func (r *Runtime) discreet(who string, err error) error {
+	if !r.cfg.Walled() {
+		return err
+	}
+	r.log.Warn("an agent failed", "group", r.cfg.Group, "agent", who, "error", err)
+	return errors.New("the reason is in the server's log")
+}
+
 // A UsageError says that what was asked for, or the configuration, is at fault. Nothing was started.
 type UsageError struct{ Err error }
 

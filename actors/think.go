@@ -37,7 +37,7 @@ func (w *worker) think() {
 	th := &thought{worker: w, kit: w.kit, Context: w.state.Context}
 	w.start(func(ctx context.Context) error {
 		if th.kit.noModel != nil {
-			return w.discreet(th.kit.noModel)
+			return th.kit.noModel
 		}
 		th.size = th.kit.estimate(th.History)
 		if err := w.commit(func() { th.request = c.budgeted(t.request) }); err != nil {
@@ -48,65 +48,45 @@ func (w *worker) think() {
 			return nil
 		}
 		if failure, ok := errors.AsType[*supervision.ModelError](err); ok && failure.Cause == supervision.Stalled {
-			return w.do(func() { c.finish(t, agent.Finish{Status: agent.TimedOut, Error: w.discreet(err).Error()}) })
+			w.fail(agent.TimedOut, err)
+			return nil
 		}
-		return w.discreet(err)
+		return err
 	}, func() {})
 }
 
-// discreet keeps why a subagent's model failed from a walled group's agents, who would pass it on. It may quote the
-// owner's provider, address or account.
-func (w *worker) discreet(err error) error {
-	if !w.c.cfg.Walled() || w.t.isLead() {
-		return err
-	}
-	w.c.rt.log.Warn("a task's model failed", "task", w.t.Task, "error", err)
-	return errors.New("its model call failed, and the reason is in the server's log")
-}
-
-// run gives what outgrows the window to a larger model or, failing that, compacts it. Since sizes are estimates, what
-// cannot be compacted is tried as it is, and the provider has the last word.
+// run gets a reply or, if the history has outgrown every model, compacts it. Since sizes are estimates, what cannot be
+// compacted is tried as it is, and the provider has the last word.
 func (th *thought) run(ctx context.Context) error {
 	models := th.route()
 	var uncompacted error
 	if !th.fits(models[0]) && th.size > th.hopeless*5/4 {
 		if uncompacted = th.compact(ctx, models, models[0].Window); uncompacted == nil {
-			th.hopeless = 0
 			return nil
 		}
 		th.hopeless = th.size
 	}
 	for tries := 1; ; tries++ {
+		first := models[0]
 		last, err := th.guarded(ctx, models, th.reply)
-		failure, _ := errors.AsType[*supervision.ModelError](err)
-		switch {
-		case overflow(err) != nil:
-			th.learn(last, failure)
-		case failure != nil && models[0].Name() != th.kit.Model && !th.stay: // the larger model is of no use
-			th.stay, uncompacted = true, nil
-		default:
+		if full := overflow(err); full != nil {
+			th.learn(last, full)
+		} else if th.turnBack(first, err) {
+			uncompacted = nil
+		} else {
 			return err
 		}
-		tried := models[0]
-		models = th.route()
-		if next := models[0]; tries < maxSqueezes && th.fits(next) && (next.Name() != tried.Name() || next.MaxOutput < tried.MaxOutput) {
+		if models = th.route(); tries < maxSqueezes && th.promises(models[0], first) {
 			continue
 		}
 		if uncompacted == nil {
-			if uncompacted = th.compact(ctx, models, min(models[0].Window, th.measured(last).Window)); uncompacted == nil {
-				th.hopeless = 0
-				return nil
-			}
+			uncompacted = th.compact(ctx, models, min(models[0].Window, th.measured(last).Window))
+		}
+		if uncompacted == nil {
+			return nil
 		}
 		return fmt.Errorf("%w; the history was left as it is (%w). Give the model a larger window, or set large_context under [model.routing]", err, uncompacted)
 	}
-}
-
-func overflow(err error) *supervision.ModelError {
-	if failure, ok := errors.AsType[*supervision.ModelError](err); ok && failure.Cause == supervision.Overflow {
-		return failure
-	}
-	return nil
 }
 
 // guarded makes attempts until one succeeds or no more can help, and returns the model that was tried last.

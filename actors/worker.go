@@ -90,10 +90,18 @@ func (w *worker) start(work func(context.Context) error, then func()) {
 				return
 			}
 			if err := work(ctx); err != nil {
-				_ = w.do(func() { c.finish(t, agent.Finish{Status: agent.Failed, Error: err.Error()}) })
+				w.fail(agent.Failed, err)
 			}
 		})
 	})
+}
+
+// fail ends the task for a reason of the runtime's, and not of its agent's.
+func (w *worker) fail(status agent.Status, err error) {
+	if !w.t.isLead() && w.stint.live() { // no model reads why the lead failed
+		err = w.c.rt.discreet(w.t.Task, err)
+	}
+	_ = w.do(func() { w.c.finish(w.t, agent.Finish{Status: status, Error: err.Error()}) })
 }
 
 // rest gives up one claim on the slot. An agent that then waits for nothing in particular is on the clock.
@@ -154,7 +162,7 @@ func (w *worker) prepare() {
 		return w.openFork(ctx)
 	}, func() {
 		w.state, w.kit, w.preparing = state, ready, false
-		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, w.room(ready)
+		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, w.resultRoom(ready)
 		state.MaxTurns, state.RepeatLimit = ready.MaxTurns, c.cfg.Supervision.RepeatLimit
 	})
 }
@@ -223,7 +231,7 @@ func (w *worker) propose(decisions []agent.Decision) {
 	for _, decision := range decisions {
 		switch d := decision.(type) {
 		case agent.Think:
-			d.Room = w.room(w.kit)
+			d.Room = w.resultRoom(w.kit)
 			w.c.add(w.t, d)
 		case agent.Say:
 			w.c.say(w.t, d.Text)
