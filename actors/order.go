@@ -1,12 +1,15 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/persistence"
 )
 
@@ -26,6 +29,35 @@ type order struct {
 	CarryOn    bool        `json:",omitempty"`
 	Peek       bool        `json:",omitempty"`
 }
+
+// kinds returns those of the agents that the order gives a task to.
+func (o order) kinds(library *config.Library) (kinds []string) {
+	var jobs []Job
+	if o.Spawn != nil {
+		jobs = o.Spawn.Jobs
+	} else if o.Send != nil {
+		p := *o.Send
+		p.address(library)
+		jobs = []Job{{Agent: p.Agent, Team: p.Team}}
+	}
+	agents := map[string]bool{}
+	for _, job := range jobs {
+		if agents[job.Agent] = true; job.Team != nil {
+			for _, member := range job.Team.Agents {
+				agents[member] = true
+			}
+		}
+	}
+	for name := range agents { // a program's job may name a kind itself
+		if d, err := library.Find(name); err == nil {
+			name = d.Engine
+		}
+		kinds = append(kinds, kindOf(name))
+	}
+	return kinds
+}
+
+func kindOf(engine string) string { return cmp.Or(strings.ToLower(engine), nativeEngine) }
 
 // A receipt is what became of an order.
 type receipt struct {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,7 +21,12 @@ type Peers interface {
 	// Deliver hands an order to [Server.Obey] on the node that owns a conversation or, if none does, on the one that
 	// should. It tries again, elsewhere if need be, until one gives a receipt or ctx ends.
 	Deliver(ctx context.Context, conversation int64, order []byte) (receipt []byte, err error)
+	// Kinds returns the [Runtime.Kinds] of each node that takes conversations.
+	Kinds() [][]string
 }
+
+// Kinds names the engines that this program has, in order.
+func (r *Runtime) Kinds() []string { return slices.Sorted(maps.Keys(r.engines)) }
 
 // ErrUnfit means that a conversation has a kind of agent that this program lacks.
 var ErrUnfit = errors.New("is not part of this program")
@@ -81,12 +88,45 @@ func (s *Server) Obey(ctx context.Context, conversation int64, sealed []byte) ([
 	var o order
 	var out receipt
 	if err = json.Unmarshal(sealed, &o); err == nil {
+		err = s.suits(record, o)
+	}
+	if err == nil {
 		out, err = s.rt.execute(ctx, record, o)
 	}
 	if Movable(err) {
 		return nil, err
 	}
 	return seal(out, err), nil
+}
+
+// suits returns [ErrUnfit] if another node should claim a conversation. That is one with all the kinds that the order
+// names, if this one lacks any. Failing that, a lead may delegate to any definition, so it is one with a kind that a
+// definition names and all of this one's. No two nodes can thus leave a conversation to each other.
+func (s *Server) suits(record persistence.Conversation, o order) error {
+	own := s.rt.Kinds()
+	others := slices.DeleteFunc(s.peers.Kinds(), func(kinds []string) bool { return hasAll(own, kinds) })
+	if len(others) == 0 || s.rt.resident(record.ID) != nil {
+		return nil
+	}
+	view, err := s.rt.In(record.Project, record.Group)
+	if err != nil {
+		return err
+	}
+	library := view.cfg.Library()
+	needs := [][]string{o.kinds(library), append(slices.Clip(own), kindOf(view.cfg.Engines.Lead))}
+	for _, d := range library.Definitions {
+		needs = append(needs, append(slices.Clip(own), kindOf(d.Engine)))
+	}
+	for _, need := range needs {
+		if !hasAll(own, need) && slices.ContainsFunc(others, func(kinds []string) bool { return hasAll(kinds, need) }) {
+			return fmt.Errorf("a kind of agent that another node has %w", ErrUnfit)
+		}
+	}
+	return nil
+}
+
+func hasAll(kinds, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(kind string) bool { return !slices.Contains(kinds, kind) })
 }
 
 // Peek is [Runtime.Peek] for a conversation on any node.

@@ -53,7 +53,7 @@ func Join(ctx context.Context, rt *actors.Runtime, log hclog.Logger) (*Node, err
 	}
 	cfg := rt.Config()
 	n := &Node{rt: rt, db: db, log: log.Named("cluster"), volume: volumeOf(cfg), roster: newRoster(), served: make(chan struct{}), drain: func() {}}
-	n.self = postgres.Node{Name: rt.Node(), State: postgres.Joining, Home: n.volume.home}
+	n.self = postgres.Node{Name: rt.Node(), State: postgres.Joining, Home: n.volume.home, Kinds: rt.Kinds()}
 	if cfg.CheckProject() == nil {
 		n.self.Project = cfg.Project
 	}

@@ -115,16 +115,35 @@ func TestBurstGoesToTheLeastLoaded(t *testing.T) {
 	}
 }
 
+// upgraded starts a node that has the kind "shout".
+func (w *world) upgraded() *node {
+	n := w.newNode(w.host)
+	n.prepare = func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, "SHOUT=1") }
+	return n.launch().ready()
+}
+
+func TestNewWorkGoesToANodeThatHasItsKinds(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.settings = "[subagents.types.crier]\nengine = \"shout\""
+	file := filepath.Join(w.root, "text")
+	w.must(os.WriteFile(file, []byte("hear ye"), 0o600))
+	w.model.On("lead", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "crier", "task": file}), aetheeltest.Echo)
+	nodes := []*node{w.upgraded(), w.start(1)[0]}
+	w.burst("direct", 8, "@crier "+file, nodes...)
+	w.burst("led", 8, "lead", nodes...)
+	for m, r := range w.succeed() {
+		if !strings.Contains(r.Text, "HEAR YE") {
+			t.Errorf("%v was answered with %q", m, r.Text)
+		}
+	}
+}
+
 func TestCustomKindMovesOnlyToANodeThatHasIt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.settings = "[subagents.types.crier]\nengine = \"shout\""
-	upgraded := func() *node {
-		n := w.newNode(w.host)
-		n.prepare = func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, "SHOUT=1") }
-		return n.launch().ready()
-	}
-	file, first := filepath.Join(w.root, "text"), upgraded()
+	file, first := filepath.Join(w.root, "text"), w.upgraded()
 	wanted := func() bool { return os.Remove(file+".wanted") == nil }
 	first.send("cry", "@crier "+file)
 	w.until("the task", wanted)
@@ -134,7 +153,7 @@ func TestCustomKindMovesOnlyToANodeThatHasIt(t *testing.T) {
 	epoch := func() int64 { return column[int64](w, `SELECT epoch FROM conversations WHERE name = 'cry'`)[0] }
 	before := epoch()
 	w.until("the other node to look at it", func() bool { return epoch() > before+1 })
-	upgraded()
+	w.upgraded()
 	w.until("the task to move", wanted)
 	w.must(os.WriteFile(file, []byte("hear ye"), 0o600))
 	if r := w.succeed()[message{"cry", "@crier " + file}]; r.Text != "HEAR YE" {

@@ -118,3 +118,15 @@ func (r *roster) others(but string) (addresses []string) {
 	}
 	return addresses
 }
+
+// Kinds implements [actors.Peers].
+func (n *Node) Kinds() (kinds [][]string) {
+	n.roster.mu.Lock()
+	defer n.roster.mu.Unlock()
+	for _, member := range n.roster.nodes {
+		if member.State == postgres.Serving {
+			kinds = append(kinds, member.Kinds)
+		}
+	}
+	return kinds
+}

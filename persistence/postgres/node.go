@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"strconv"
 	"time"
@@ -23,6 +25,8 @@ type Node struct {
 	// Home and Project are its folders.
 	Home    string `json:"-"`
 	Project string `json:"-"`
+	// Kinds are the kinds of agent that its program has.
+	Kinds []string `json:"-"`
 }
 
 // A State says whether a node takes conversations.
@@ -40,10 +44,11 @@ const (
 func (d *Database) Nodes(ctx context.Context) ([]Node, error) {
 	return collect(ctx, d.db, func(rows *sql.Rows, n *Node) error {
 		var now time.Time
-		err := rows.Scan(&n.Name, &n.Address, &n.State, &n.Lease, &n.Home, &n.Project, &n.Seen, &now, &n.Conversations)
+		var kinds []byte
+		err := rows.Scan(&n.Name, &n.Address, &n.State, &n.Lease, &n.Home, &n.Project, &kinds, &n.Seen, &now, &n.Conversations)
 		n.Silence = now.Sub(n.Seen)
-		return err
-	}, `SELECT name, address, state, lease, home, project, renewed, now(),
+		return cmp.Or(err, json.Unmarshal(kinds, &n.Kinds))
+	}, `SELECT name, address, state, lease, home, project, kinds, renewed, now(),
 			(SELECT count(*) FROM locks WHERE locks.lease = leases.id AND locks.name ~ '^[0-9]+$')
 		FROM nodes JOIN leases ON lease = id ORDER BY name`)
 }
@@ -60,8 +65,9 @@ func (d *Database) Lease() string {
 func (d *Database) Enlist(ctx context.Context, n Node) error {
 	l, err := d.current()
 	if err == nil {
-		_, err = d.db.ExecContext(ctx, `INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET lease = excluded.lease, state = excluded.state`,
-			n.Name, l.id, n.Address, n.Home, n.Project, n.State)
+		kinds, _ := json.Marshal(n.Kinds) // plain data
+		_, err = d.db.ExecContext(ctx, `INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET lease = excluded.lease, state = excluded.state`,
+			n.Name, l.id, n.Address, n.Home, n.Project, string(kinds), n.State)
 	}
 	return err
 }

@@ -20,5 +20,6 @@ CREATE TABLE nodes (
     address TEXT NOT NULL,
     home    TEXT NOT NULL,
     project TEXT NOT NULL,
+    kinds   TEXT NOT NULL, -- a JSON array
     state   TEXT NOT NULL
 );
