@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // Peers are the nodes of a cluster, this one included.
@@ -142,10 +143,17 @@ func (s *Server) Peek(ctx context.Context, conversation string) (Snapshot, bool)
 	return Snapshot{}, false
 }
 
+// A patient store waits for its database through an outage, until it is told to give up.
+type patient interface{ GiveUp() }
+
 // Drain stops the services, takes no more conversations, and lets go of each one as soon as it has no model call or
 // tool in flight. It returns once all have gone, or ctx ends. Another server, or the next, carries them on.
+// The end of ctx means that the process is stopping, so from then on it does not wait for a database that is away.
 func (s *Server) Drain(ctx context.Context) error {
 	r := s.rt
+	if store, ok := r.store.Driver().(patient); ok {
+		context.AfterFunc(ctx, store.GiveUp)
+	}
 	r.mu.Lock()
 	s.drain()
 	var ids []int64
@@ -234,9 +242,7 @@ func (s *Server) resume(ctx context.Context) error {
 			}
 		}
 		tries = tried
-		select {
-		case <-time.After(sweepEvery):
-		case <-ctx.Done():
+		if !supervision.Sleep(ctx, sweepEvery) {
 			return nil
 		}
 	}

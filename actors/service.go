@@ -9,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 const (
@@ -79,12 +80,10 @@ func (v *service) incarnation(self *actor.PID, delay time.Duration) {
 	defer cancel(nil)
 	var lock persistence.Lock
 	for ; lock == nil; delay = standby {
-		select {
-		case <-time.After(delay):
-			lock, _ = v.server.rt.store.TryLock(servicePrefix + v.name) // a store that is away is asked again
-		case <-ctx.Done():
+		if !supervision.Sleep(ctx, delay) {
 			return
 		}
+		lock, _ = v.server.rt.store.TryLock(servicePrefix + v.name) // a store that is away is asked again
 	}
 	defer lock.Release()
 	go func() {

@@ -62,7 +62,7 @@ func BenchmarkNodes(b *testing.B) {
 			for round := 1; b.Loop(); round++ {
 				w.burst(fmt.Sprint(round, "-"), conversations, "hello", nodes...)
 				w.await("hello", round*conversations)
-				w.until("the results", func() bool { return len(column[int64](w, `SELECT id FROM conversations WHERE due = 1`)) == 0 })
+				w.idle()
 			}
 			w.succeed()
 			b.ReportMetric(float64(b.N*conversations)/b.Elapsed().Seconds(), "conversations/s")

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -58,9 +59,9 @@ type world struct {
 	root, home, project string
 	// settings go into each node's file, and begin inside [providers.mock].
 	settings string
-	// host is where the nodes reach the database, the model and each other, and modelURL the model.
-	host, modelURL string
-	client         http.Client
+	// host is where the nodes reach each other, store the database and modelURL the model.
+	host, store, modelURL string
+	client                http.Client
 
 	mu       sync.Mutex
 	nodes    []*node
@@ -77,6 +78,7 @@ func newWorld(t testing.TB, hosts ...string) *world {
 	w.must(err)
 	w.root, w.home, w.project = root, filepath.Join(root, "home"), filepath.Join(root, "project")
 	w.host, w.modelURL = append(hosts, "127.0.0.1")[0], w.model.URL
+	w.store = w.url(w.host)
 	w.client.Transport = &http.Transport{DisableKeepAlives: true}
 	w.must(os.Mkdir(w.project, 0o700))
 	w.model.On("job ", aetheeltest.Func(func(r aetheeltest.Request) aetheeltest.Reply {
@@ -140,7 +142,7 @@ func (w *world) command(settings string, args ...string) *exec.Cmd {
 	file, err := os.CreateTemp(w.root, "*.toml")
 	w.must(err)
 	_, err = fmt.Fprintf(file, "[model]\ndefault = \"mock/main\"\n[subagents]\nreflect_every = 0\narchive_every = 0\n[store]\nurl = %q\n"+
-		"[providers.mock]\nbase_url = %q\n%s\n%s", w.url(w.host), w.modelURL, w.settings, settings)
+		"[providers.mock]\nbase_url = %q\n%s\n%s", w.store, w.modelURL, w.settings, settings)
 	w.must(errors.Join(err, file.Close()))
 	cmd := exec.Command(filepath.Join(built, "node"), append([]string{"--config", file.Name()}, args...)...)
 	cmd.Dir, cmd.Env = w.project, []string{"AETHEEL_HOME=" + w.home, "PATH=" + os.Getenv("PATH")}
@@ -170,6 +172,8 @@ type node struct {
 	w *world
 	// web and address are where it takes requests, and orders.
 	web, address string
+	// server goes into its [server] section.
+	server string
 	// prepare, unless nil, changes how it is started.
 	prepare func(*exec.Cmd)
 
@@ -194,7 +198,8 @@ func (w *world) start(count int) (nodes []*node) {
 }
 
 func (n *node) command() *exec.Cmd {
-	cmd := n.w.command(fmt.Sprintf("[server]\nlisten = %q\nrequests_per_minute = 1000000\n[cluster]\nlisten = %q\n[log]\nfile = %q\n", n.web, n.address, n.log()), "serve")
+	cmd := n.w.command(fmt.Sprintf("[server]\nlisten = %q\nrequests_per_minute = 1000000\n%s\n[cluster]\nlisten = %q\n[log]\nfile = %q\n",
+		n.web, n.server, n.address, n.log()), "serve")
 	if n.prepare != nil {
 		n.prepare(cmd)
 	}
@@ -373,11 +378,23 @@ func (w *world) owner(conversation string) *node {
 
 type result struct{ Text, Status, Error string }
 
+// idle waits until no work is open, for as long as there is less and less.
+func (w *world) idle() {
+	w.Helper()
+	for due := math.MaxInt; due > 0; {
+		before := due
+		w.until("work to end", func() bool {
+			due = column[int](w, `SELECT count(*)::int FROM conversations WHERE due = 1`)[0]
+			return due < before
+		})
+	}
+}
+
 // settle waits until no work is open, and checks that each accepted message has had exactly one result, and that each
 // journal has had one writer at a time.
 func (w *world) settle() map[message]result {
 	w.Helper()
-	w.until("all work to end", func() bool { return len(column[int64](w, `SELECT id FROM conversations WHERE due = 1 LIMIT 1`)) == 0 })
+	w.idle()
 	type event struct {
 		Conversation, Type string
 		Request            int64

@@ -73,18 +73,24 @@ func (d *Database) beginLeasing(ctx context.Context) error {
 		return err
 	}
 	ctx, d.stop = context.WithCancel(context.Background())
+	hoping, giveUp := context.WithCancel(ctx)
+	d.giveUp = giveUp
 	d.keeping.Go(func() {
-		for ctx.Err() == nil {
-			if l != nil && !d.keep(ctx, l) {
-				d.link.cut()
-			}
-			if sleep(ctx, retry) {
-				l, _ = d.take(ctx) // tried until the database is back
+		for !d.keep(ctx, l) {
+			d.link.cut()
+			for l = nil; l == nil; l, _ = d.take(hoping) { // tried until the database is back
+				if !sleep(hoping, retry) {
+					d.link.end()
+					return
+				}
 			}
 		}
 	})
 	return nil
 }
+
+// GiveUp is for a process that is stopping. It takes no further lease, and once it has none every call fails at once.
+func (d *Database) GiveUp() { d.giveUp() }
 
 func (d *Database) take(ctx context.Context) (*lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)

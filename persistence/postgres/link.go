@@ -25,6 +25,9 @@ type link struct {
 	settings *pgx.ConnConfig
 	// patient is unset while the store opens, so that a wrong address is reported at once.
 	patient atomic.Bool
+	// life ends every connection, and every wait for one.
+	life context.Context
+	end  context.CancelFunc
 
 	mu      sync.Mutex
 	era     context.Context
@@ -33,7 +36,8 @@ type link struct {
 
 func newLink(settings *pgx.ConnConfig) *link {
 	l := &link{settings: settings}
-	l.era, l.endsEra = context.WithCancel(context.Background())
+	l.life, l.end = context.WithCancel(context.Background())
+	l.era, l.endsEra = context.WithCancel(l.life)
 	return l
 }
 
@@ -42,13 +46,14 @@ func (l *link) cut() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.endsEra()
-	l.era, l.endsEra = context.WithCancel(context.Background())
+	l.era, l.endsEra = context.WithCancel(l.life)
 }
 
 // Connect implements [driver.Connector].
 func (l *link) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	defer context.AfterFunc(l.life, cancel)()
 	for {
 		pg, err := pgx.ConnectConfig(ctx, l.settings)
 		if err == nil {

@@ -25,8 +25,8 @@ type Database struct {
 	db, leasing *sql.DB
 	link        *link
 
-	stop    context.CancelFunc
-	keeping sync.WaitGroup
+	stop, giveUp context.CancelFunc
+	keeping      sync.WaitGroup
 
 	mu    sync.Mutex
 	lease *lease
@@ -88,6 +88,6 @@ func (d *Database) Close() error {
 	d.keeping.Wait()
 	d.link.patient.Store(false)
 	d.resign()
-	d.link.cut()
+	d.link.end()
 	return errors.Join(d.db.Close(), d.leasing.Close())
 }
