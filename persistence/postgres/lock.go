@@ -26,16 +26,15 @@ func (d *Database) TryLock(name string) (persistence.Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, won, tries := rand.Text(), false, 0
-	take := func() error {
-		tries++
-		return d.db.QueryRowContext(l.ctx, `WITH taken AS (INSERT INTO locks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING name)
-			SELECT EXISTS (SELECT FROM taken) OR EXISTS (SELECT FROM locks WHERE name = $1 AND token = $3)`, name, l.id, token).Scan(&won)
-	}
-	// A try whose connection dropped may have committed while the next waited for it, too late for that one to see.
-	if err = l.insist(take); err == nil && !won && tries > 1 {
-		err = l.insist(take)
-	}
+	token, won := rand.Text(), false
+	// A try whose connection dropped may commit while the next waits for it. Only DO UPDATE sees such a row, and the
+	// first condition spares the others the lock that it takes.
+	err = l.insist(func() error {
+		return d.db.QueryRowContext(l.ctx, `WITH taken AS (
+				INSERT INTO locks SELECT $1, $2, $3 WHERE NOT EXISTS (SELECT FROM locks WHERE name = $1 AND token <> $3)
+				ON CONFLICT (name) DO UPDATE SET token = $3 WHERE locks.token = $3 RETURNING name)
+			SELECT EXISTS (SELECT FROM taken)`, name, l.id, token).Scan(&won)
+	})
 	if err != nil || !won {
 		return nil, err
 	}
