@@ -203,14 +203,12 @@ func TestDatabaseRestart(t *testing.T) {
 	w.postgres.Start()
 	more()
 
-	owner := w.owner("edit")
-	before, _ := os.ReadFile(owner.log())
+	leases := column[string](w, `SELECT id FROM leases`)
 	w.postgres.Stop()
-	w.until("the outage to outlast the leases", func() bool {
-		log, _ := os.ReadFile(owner.log())
-		return strings.Contains(string(log[len(before):]), "stopped")
-	})
+	time.Sleep(3 * time.Second) // an outage as long as a lease
 	w.postgres.Start()
+	w.reached(1, 2)
+	w.until("every lease to be given up", func() bool { return len(column[string](w, `SELECT id FROM leases WHERE id = ANY ($1)`, leases)) == 0 })
 	more()
 	close(gate)
 	stop()
@@ -252,6 +250,7 @@ func TestSoak(t *testing.T) {
 	for round := range rounds {
 		var clients sync.WaitGroup
 		t.Cleanup(clients.Wait)
+		asked := len(w.model.Requests("job "))
 		for client := range 10 {
 			clients.Go(func() {
 				for i := round*each + client; i < (round+1)*each; i += 10 {
@@ -259,7 +258,7 @@ func TestSoak(t *testing.T) {
 				}
 			})
 		}
-		w.await("job ", len(w.model.Requests("job "))+1+random.IntN(each/2))
+		w.await("job ", asked+1+random.IntN(each/2))
 		faults[order[round]](nodes[random.IntN(len(nodes))])
 		clients.Wait()
 	}
