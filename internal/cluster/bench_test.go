@@ -58,7 +58,6 @@ func BenchmarkNodes(b *testing.B) {
 			w.settings = "max_requests = 4"
 			w.model.On("hello", aetheeltest.Reply{Text: "done", Delay: 200 * time.Millisecond})
 			nodes := w.start(count)
-			time.Sleep(time.Second) // until every node's list has the last that joined
 			for round := 1; b.Loop(); round++ {
 				w.burst(fmt.Sprint(round, "-"), conversations, "hello", nodes...)
 				w.await("hello", round*conversations)

@@ -106,14 +106,15 @@ func (n *Node) join(ctx context.Context) error {
 	return <-members.started
 }
 
-// Serve makes the runtime a server that takes conversations. It drains once ctx ends or [Drain] names it, and calls
-// draining then. It passes orders on until [Node.Leave].
+// Serve makes the runtime a server that takes conversations, and returns once the other nodes know. It drains when ctx
+// ends or [Drain] names it, and calls draining then. It passes orders on until [Node.Leave].
 func (n *Node) Serve(ctx context.Context, draining func()) *actors.Server {
 	n.server = n.rt.Serve(n)
 	n.announce()
 	close(n.served)
 	ctx, drain := context.WithCancel(ctx)
 	n.update(func() { n.self.State, n.drain = postgres.Serving, drain })
+	n.greet(ctx)
 	n.running.Go(func() {
 		defer drain()
 		select {

@@ -96,11 +96,6 @@ func TestBurstGoesToTheLeastLoaded(t *testing.T) {
 	first := w.start(1)[0]
 	w.burst("early", 20, "wait", first)
 	w.start(2)
-	w.until("the first node to see the others", func() bool {
-		// It has read the list again once it has placed something there.
-		first.send(fmt.Sprint("probe", len(w.accepted)), "wait")
-		return !slices.ContainsFunc(w.status(), func(m member) bool { return m.Conversations == 0 })
-	})
 	w.burst("late", 70, "wait", first)
 	for _, m := range w.status() {
 		if share := len(w.accepted) / 3; m.Conversations < share/2 || m.Conversations > share*3/2 {

@@ -1,20 +1,28 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/asynkron/protoactor-go/actor"
 	proto "github.com/asynkron/protoactor-go/cluster"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/aetheel/aetheel/persistence/postgres"
 	"github.com/aetheel/aetheel/supervision"
 )
 
-// poll is how often a node reads the list of members.
-const poll = 250 * time.Millisecond
+const (
+	// poll is how often a node reads the list of members.
+	poll = 250 * time.Millisecond
+	// listName is the actor that reads it at once, when it is greeted.
+	listName = "members"
+)
 
 // The provider tells Proto.Actor who the members are.
 type provider struct {
@@ -25,6 +33,12 @@ type provider struct {
 func (p *provider) StartMember(cluster *proto.Cluster) error {
 	n := p.node
 	n.cluster = cluster
+	_, _ = cluster.ActorSystem.Root.SpawnNamed(actor.PropsFromFunc(func(ctx actor.Context) { // the system is new, so the name is free
+		if greeting, ok := ctx.Message().(*emptypb.Empty); ok {
+			n.update(func() {})
+			ctx.Respond(greeting)
+		}
+	}), listName)
 	n.running.Go(func() {
 		for supervision.Sleep(n.ctx, poll) {
 			n.update(func() {})
@@ -36,6 +50,15 @@ func (p *provider) StartMember(cluster *proto.Cluster) error {
 
 func (*provider) StartClient(*proto.Cluster) error { return errors.ErrUnsupported }
 func (*provider) Shutdown(bool) error              { return nil }
+
+// greet returns once the other nodes have read the list again. One that does not answer has polled by then.
+func (n *Node) greet(ctx context.Context) {
+	var greetings sync.WaitGroup
+	for _, address := range n.roster.others(n.self.Address) {
+		greetings.Go(func() { _, _ = n.calls.ask(ctx, actor.NewPID(address, listName), &emptypb.Empty{}, activationLimit) })
+	}
+	greetings.Wait()
+}
 
 // update changes the node's own entry, and brings the store's list and the node's copy of it into line.
 func (n *Node) update(change func()) {
