@@ -14,10 +14,7 @@ import (
 func forkCommands() []Command {
 	return []Command{
 		{Name: "fork list", Summary: "List the forks that hold unmerged changes", Reports: true, Reach: Members, Run: listForks},
-		{Name: "fork diff", Args: "ID", Summary: "Show a fork's changes", Reach: Members, Run: ownFork(func(ctx context.Context, c *Call) (Output, error) {
-			diff, err := c.Runtime.Forks.Diff(ctx, c.Config().Project, c.Args[0])
-			return Output{Text: strings.TrimSuffix(diff, "\n")}, err
-		})},
+		{Name: "fork diff", Args: "ID", Summary: "Show a fork's changes", Reports: true, Reach: Members, Run: ownFork(diffFork)},
 		{Name: "fork merge", Args: "ID", Summary: "Merge a kept fork into the project", Reach: Admins, Run: ownFork(mergeFork)},
 		{Name: "fork drop", Args: "ID", Summary: "Discard a kept fork", Reach: Admins, Run: ownFork(func(_ context.Context, c *Call) (Output, error) {
 			return says("Dropped %s.", c.Args[0]), c.Runtime.Forks.Drop(c.Config().Project, c.Args[0])
@@ -40,6 +37,15 @@ func listForks(ctx context.Context, c *Call) (Output, error) {
 		rows = append(rows, []string{f.ID, f.Agent, f.Status, show.Gist(strings.Join(f.Files, ", "), 70)})
 	}
 	return Output{Report: forks, Text: c.columns("No fork holds changes.", []string{"FORK", "AGENT", "STATUS", "FILES"}, rows)}, err
+}
+
+func diffFork(ctx context.Context, c *Call) (Output, error) {
+	diff, err := c.Runtime.Forks.Diff(ctx, c.Config().Project, c.Args[0])
+	report := struct {
+		ID   string `json:"id"`
+		Diff string `json:"diff"`
+	}{c.Args[0], diff}
+	return Output{Report: report, Text: strings.TrimSuffix(diff, "\n")}, err
 }
 
 func mergeFork(ctx context.Context, c *Call) (Output, error) {
