@@ -2,9 +2,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -116,6 +118,11 @@ func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[
 	if !s.May(c) {
 		return Output{}, actors.Misuse("%s is not open to you here", c.Name)
 	}
+	for _, f := range c.Flags {
+		if _, err := switched(flags[f.Name]); f.Switch && err != nil {
+			return Output{}, actors.Misuse("write --%s alone, or leave it out", f.Name)
+		}
+	}
 	names := strings.Fields(c.Args)
 	for i := slices.Index(names, agentList); i >= 0 && i+2 < len(args) && strings.HasSuffix(args[i], ","); {
 		args = slices.Replace(args, i, i+2, args[i]+args[i+1]) // "a, b"
@@ -132,8 +139,12 @@ func (c Command) Call(ctx context.Context, s *Session, args []string, flags map[
 
 func (c *Call) has(flag string) bool {
 	value, given := c.Flags[flag]
-	return given && value != "false"
+	on, _ := switched(value)
+	return given && on
 }
+
+// switched reads the value of a switch that was given.
+func switched(value string) (bool, error) { return strconv.ParseBool(cmp.Or(value, "true")) }
 
 func says(format string, args ...any) Output { return Output{Text: fmt.Sprintf(format, args...)} }
 

@@ -59,6 +59,8 @@ func (c Command) CallLine(ctx context.Context, s *Session, line string) (Output,
 			return Output{}, actors.Misuse("%s has no flag --%s", c.Name, name)
 		case hasValue || c.Flags[i].Switch:
 			flags[name] = value
+		case line == "" || strings.HasPrefix(line, "--"):
+			return Output{}, actors.Misuse("--%s needs a value", name)
 		default:
 			flags[name], line = nextWord(line)
 		}

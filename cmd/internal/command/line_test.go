@@ -31,6 +31,9 @@ func TestChatLines(t *testing.T) {
 		`delegate coding fix "it's"  --now`:    `delegate ["coding" "fix \"it's\"  --now"] map[]`,
 		"team run parallel a, b do it":         `team run ["parallel" "a,b" "do it"] map[]`,
 		"team list code review":                `team list ["code review"] map[]`,
+		"/prune --delete --days":               "--days needs a value",
+		"/prune --days --delete":               "--days needs a value",
+		"/prune --delete=no":                   "write --delete alone, or leave it out",
 		"/undo now":                            "usage: undo",
 		"/fork list --what":                    "fork list has no flag --what",
 		"delegate this to someone":             message,
@@ -50,6 +53,17 @@ func TestChatLines(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%q is %s, want %s", line, got, want)
+		}
+	}
+}
+
+func TestSwitchThatIsTurnedOffIsOff(t *testing.T) {
+	s := &Session{Runtime: start(t)}
+	for flag, want := range map[string]bool{"": false, "--delete": true, "--delete=true": true, "--delete=False": false, "--delete=0": false} {
+		c, rest, _ := s.Recognize("/prune " + flag)
+		c.Run = func(_ context.Context, call *Call) (Output, error) { return Output{Report: call.has("delete")}, nil }
+		if out, err := c.CallLine(t.Context(), s, rest); err != nil || out.Report != want {
+			t.Errorf("%q gave %v, %v", flag, out.Report, err)
 		}
 	}
 }
