@@ -85,7 +85,7 @@ func (s *Sandbox) confined(ctx context.Context, b bubblewrap, j job) (status int
 		return 0, err
 	}
 	options := []string{"--chdir", j.env.Project}
-	if j.Network {
+	if j.env.Sandbox.Network {
 		options = append(options, "--share-net")
 	}
 	// The variables are inherited, since arguments can be read by every user of the machine.

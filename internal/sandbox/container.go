@@ -123,7 +123,7 @@ func (s *Sandbox) containerOptions(ctx context.Context, c client, j job) ([]stri
 		"--user=" + user, "--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable",
 		"--workdir=" + j.env.Project, fmt.Sprint("--pids-limit=", cmp.Or(settings.MaxProcesses, -1)),
 	}
-	if !j.Network { // Otherwise it gets the runtime's usual network, which has a loopback of its own.
+	if !settings.Network { // Otherwise it gets the runtime's usual network, which has a loopback of its own.
 		options = append(options, "--network=none")
 	}
 	if settings.MemoryMB > 0 {

@@ -35,8 +35,6 @@ type Command struct {
 	ReadOnly, Writable []string
 	// Env holds NAME=value entries that go before all others. The program's children can read them.
 	Env []string
-	// Network switches the network on, whatever the settings say.
-	Network bool
 }
 
 // A Policy says which files hold secrets, by their slash paths relative to the project.
@@ -139,7 +137,6 @@ func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status in
 	defer done()
 	t.busy.Lock()
 	defer t.busy.Unlock()
-	c.Network = c.Network || env.Sandbox.Network
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	clock := time.AfterFunc(math.MaxInt64, func() { stop(ErrTimeout) })

@@ -56,6 +56,11 @@ func TestNetworkIsOffUnlessSet(t *testing.T) {
 	w.run(f, line, "cut off")
 	w.cfg.Sandbox.Network = true
 	w.run(f, line, "reached")
+
+	// Aetheel's own server is then within reach, but its token is not.
+	w.write("~/.aetheel/token", secret)
+	w.vars[w.cfg.Server.TokenEnv] = secret
+	w.run(f, "env; cat /proc/*/environ; grep -rs . ~; ! cat ~/.aetheel/token /proc/*/root$HOME/.aetheel/token", "No such file")
 }
 
 func TestMounts(t *testing.T) {
