@@ -49,7 +49,7 @@ func (w *world) start(options ...aetheel.Option) *aetheel.Runtime {
 // prompt expects an answer that holds each of the texts, and returns it with the messages that the user got.
 func (w *world) prompt(rt *aetheel.Runtime, prompt string, texts ...string) (answer string, messages []string) {
 	w.Helper()
-	ctx, cancel := context.WithTimeout(w.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(w.Context(), 5*time.Minute)
 	defer cancel()
 	ticket, err := rt.Send(ctx, aetheel.Prompt{Text: prompt})
 	w.must(err)
@@ -116,9 +116,13 @@ func TestCommandActsAsItsAgent(t *testing.T) {
 func TestAnswerThatACommandMissesReachesItsAgent(t *testing.T) {
 	w := confinedWorld(t)
 	model, timedOut := w.model(), make(chan struct{})
-	line := request + `request '{"type":"delegate","task":"Take long"}'`
-	model.On("Hurry", aetheeltest.Use("Bash", aetheeltest.Args{"command": line, "timeout_seconds": 2}), aetheeltest.Func(func(r aetheeltest.Request) aetheeltest.Reply {
-		if r.Step == 1 {
+	// The request is in the folder beforehand, since a slow machine may not start a command within its time.
+	hurried := aetheeltest.Func(func(aetheeltest.Request) aetheeltest.Reply {
+		w.host(`cd ~/.aetheel/running/*/ipc; echo '{"type":"delegate","task":"Take long"}' > requests/q.json`)
+		return aetheeltest.Use("Bash", aetheeltest.Args{"command": "sleep 999", "timeout_seconds": 2})
+	})
+	model.On("Hurry", bash(":"), hurried, aetheeltest.Func(func(r aetheeltest.Request) aetheeltest.Reply {
+		if r.Step == 2 {
 			close(timedOut)
 		}
 		return aetheeltest.Say(r.Heard)
@@ -131,15 +135,24 @@ func TestOneContainerServesATask(t *testing.T) {
 	w := containedWorld(t)
 	model := w.model()
 	w.write("gone.txt", "old\n")
+	// The second command is slow to start: not before a kill has failed.
+	w.write("~/slow/podman", `#!/bin/sh
+cd "${0%/*}"; PATH=${PATH#*:}
+case $1 in
+start) [ ! -e started ] || until [ -e missed ]; do sleep 0.05; done; touch started;;
+kill) podman "$@" || { touch missed; exit 1; }; exit;;
+esac
+exec podman "$@"`)
+	w.onPath("~/slow")
 	model.On("Lead", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "coding", "task": "Change"}), bash("cat a.txt; test -e /tmp/mark || echo another container"), aetheeltest.Echo)
 	model.On("Change",
 		bash("hostname > /tmp/mark; echo two >> a.txt; rm gone.txt; mkdir d; echo made > d/made.txt"),
 		aetheeltest.Use("Read", aetheeltest.Args{"file_path": "a.txt"}),
 		aetheeltest.Use("Edit", aetheeltest.Args{"file_path": "a.txt", "old_string": "two", "new_string": "three"}),
-		aetheeltest.Use("Bash", aetheeltest.Args{"command": "sleep 999", "timeout_seconds": 4}),
+		aetheeltest.Use("Bash", aetheeltest.Args{"command": "sleep 999", "timeout_seconds": 2}),
 		bash(`test "$(hostname)" = "$(cat /tmp/mark)" && echo same container; cp a.txt b.txt`),
 		aetheeltest.Echo)
-	w.prompt(w.start(), "Lead", "timed out after 4", "same container", "one\nthree\nanother container")
+	w.prompt(w.start(), "Lead", "timed out after 2", "same container", "one\nthree\nanother container")
 	if got := w.host("cat a.txt b.txt d/made.txt; test ! -e gone.txt"); got != "one\nthree\none\nthree\nmade\n" {
 		w.Errorf("merged %q", got)
 	}

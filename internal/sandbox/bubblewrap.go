@@ -67,7 +67,7 @@ func (s *Sandbox) tryOverlay(b bubblewrap) error {
 func (s *Sandbox) try(b bubblewrap, v view) error {
 	var output strings.Builder
 	l := launch{wrapper: b.wrapper(v), env: []string{s.pathVariable()}}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), 10*time.Second, errors.New("it did not answer"))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), time.Minute, errors.New("it did not answer"))
 	defer cancel()
 	status, err := l.run(ctx, Command{Line: ":", Output: &output})
 	if err == nil && status != 0 {

@@ -23,7 +23,8 @@ const (
 	// runtimeFailed is the exit status with which Podman and Docker report a failure of their own.
 	runtimeFailed = 125
 	// killTime bounds the wait for a container to stop, after which it is removed.
-	killTime = 10 * time.Second
+	killTime  = 30 * time.Second
+	killPause = 50 * time.Millisecond
 )
 
 // A container is made once for a task, and started anew for each command. When that ends, so does the container's
@@ -42,27 +43,31 @@ func (s *Sandbox) contained(ctx context.Context, j job) (status int, err error) 
 	if err != nil {
 		return 0, err
 	}
-	if err := s.ready(ctx, j); err != nil {
+	if err := s.ready(ctx, j); err != nil || ctx.Err() != nil {
 		return 0, cmp.Or(context.Cause(ctx), err)
 	}
 	box, name := j.task.box, j.task.containerName()
 	// The client is left attached until the kill has worked, so that the output so far is not lost.
 	attached, detach := context.WithCancel(context.WithoutCancel(ctx))
-	defer detach()
-	killed := make(chan error, 1)
+	killed := make(chan struct{})
 	spare := context.AfterFunc(ctx, func() {
+		defer close(killed)
 		time.AfterFunc(killTime, detach)
-		_, err := box.ask(attached, "kill", name)
-		if killed <- err; err != nil && attached.Err() == nil { // It may not have started yet.
-			detach()
+		for attached.Err() == nil { // A kill fails until the container has started.
+			if _, err := box.ask(context.WithoutCancel(ctx), "kill", name); err == nil {
+				return
+			}
+			time.Sleep(killPause)
 		}
 	})
 	j.Input = input
 	status, err = launch{dir: "/", env: box.env}.supervise(attached, []string{box.path, "start", "--attach", "--interactive", name}, j.Command)
+	detach()
 	// Unless it is known to have stopped, it is removed, and the next command gets another.
 	doubtful := err != nil || status == runtimeFailed
 	if !spare() {
-		doubtful, status, err = <-killed != nil || doubtful, 0, context.Cause(ctx)
+		<-killed
+		status, err = 0, context.Cause(ctx)
 	}
 	if doubtful {
 		err = errors.Join(err, j.task.removeContainer())
@@ -101,7 +106,7 @@ func (s *Sandbox) ready(ctx context.Context, j job) error {
 		return err
 	}
 	t.box.options = options
-	return ctx.Err()
+	return nil
 }
 
 func (s *Sandbox) containerOptions(ctx context.Context, c client, j job) ([]string, error) {

@@ -20,8 +20,12 @@ trap : HUP INT TERM
 (exec "$@" 2>&4 3<&- 4>&-)
 exit $?`
 
-// grace bounds the wait for a process that has got away from the watcher.
-const grace = time.Second
+const (
+	// grace bounds the wait for the output of a process that has got away from the watcher.
+	grace = time.Second
+	// stopTime bounds the wait for one that was told to stop. Past it, Aetheel goes on while that may still be running.
+	stopTime = 10 * time.Second
+)
 
 // A launch says where and how a command starts.
 type launch struct {
@@ -43,7 +47,7 @@ func (l launch) run(ctx context.Context, c Command) (status int, err error) {
 func (l launch) supervise(ctx context.Context, args []string, c Command) (status int, err error) {
 	argv := slices.Concat(l.wrapper, []string{"/bin/sh", "-c", supervisor, "sh"}, args)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = l.dir, l.env, grace
+	cmd.Dir, cmd.Env, cmd.WaitDelay = l.dir, l.env, stopTime
 	if err := detach(cmd); err != nil {
 		return 0, err
 	}

@@ -40,7 +40,7 @@ func (s *Sandbox) client(name string) (client, error) {
 // command is out of reach of a terminal's Ctrl-C, which must not cut a removal short.
 func (c client) command(ctx context.Context, program string, args ...string) (*exec.Cmd, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", c.env, grace
+	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", c.env, stopTime
 	return cmd, detach(cmd)
 }
 
