@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"time"
 
@@ -97,7 +98,12 @@ type toolCall struct {
 }
 
 func (g *Gateway) transcript(r *http.Request) ([]step, error) {
+	last, err := number("last", r.URL.Query().Get("last"), math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
 	history, err := g.rt.History(r.Context(), r.PathValue("id"))
+	history = history[max(int64(len(history))-last, 0):]
 	steps := make([]step, len(history))
 	for i, m := range history {
 		if steps[i] = (step{Role: m.Role, Text: m.Text, Images: len(m.Images)}); m.Role == agent.Assistant {

@@ -40,7 +40,12 @@ func (s *socket) watch(ctx context.Context, wanted wish) (stop func()) {
 }
 
 func (w *watch) relay(ctx context.Context) {
-	for e, err := range w.server.Events(ctx, w.Conversation, int64(w.After)) {
+	after := int64(w.After)
+	if record, err := w.rt.Store().Find(ctx, w.Conversation); err == nil && w.Last > 0 && record.Head-int64(w.Last) > after {
+		after = record.Head - int64(w.Last)
+		w.answer(w.wish, frame{Type: "skipped"})
+	}
+	for e, err := range w.server.Events(ctx, w.Conversation, after) {
 		if ctx.Err() != nil {
 			return
 		}
@@ -51,10 +56,7 @@ func (w *watch) relay(ctx context.Context) {
 		}
 		w.answer(w.wish, frame{Type: "event", Event: &e, HTML: render(spoken(e))})
 		if e.Seq > w.inspected.Load() {
-			select {
-			case w.news <- struct{}{}:
-			default:
-			}
+			wake(w.news)
 		}
 	}
 }

@@ -29,7 +29,9 @@ var markdown = sync.OnceValue(func() goldmark.Markdown {
 
 // render turns a model's Markdown into HTML that runs nothing and loads nothing.
 func render(text string) string {
-	text = show.Clean(text)
+	if text = show.Clean(text); text == "" { // as most events are
+		return ""
+	}
 	var out strings.Builder
 	if !show.Parsable(text) || markdown().Convert([]byte(text), &out) != nil {
 		return "<pre>" + html.EscapeString(text) + "</pre>"

@@ -23,7 +23,7 @@ func (g *Gateway) table() map[string]handler {
 		"POST /api/commands":                    g.private(posted(g, http.StatusOK, g.runCommand)),
 		"GET /api/conversations":                g.private(got(g, g.listConversations), "limit"),
 		"GET /api/conversations/{id}":           g.private(got(g, g.inspect)),
-		"GET /api/transcripts/{id}":             g.private(got(g, g.transcript)),
+		"GET /api/transcripts/{id}":             g.private(got(g, g.transcript), "last"),
 		"POST /api/conversations/{id}/answers":  g.private(posted(g, http.StatusOK, g.postAnswer)),
 		"POST /api/conversations/{id}/resume":   g.private(posted(g, http.StatusAccepted, g.resume)),
 		"POST /api/conversations/{id}/messages": g.private(posted(g, http.StatusAccepted, g.postMessage)),

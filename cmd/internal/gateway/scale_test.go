@@ -17,13 +17,14 @@ import (
 	"github.com/aetheel/aetheel/config"
 )
 
-// stock makes a conversation called "long" and many short ones, from copies of real requests. It returns the number of
-// the long one's last result.
+// stock starts the server, and makes a conversation called "long" and many short ones from copies of real requests. It
+// returns the number of the long one's last result.
 func (w *world) stock(events, conversations, agents int) (last int64) {
 	for i := range agents {
 		w.write(fmt.Sprintf(".aetheel/agents/agent%d.md", i), "---\ndescription: Knows one subject well\n---\nYou help.\n")
 	}
-	w.model.On("", script.Say(strings.Repeat("A **sentence** of the `reply`. ", 10)))
+	w.cfg.Subagents.ReflectEvery, w.cfg.Subagents.ArchiveEvery = 0, 0
+	w.serve().model.On("", script.Say(strings.Repeat("A **sentence** of the `reply`. ", 10)))
 	var turn receipt
 	for _, name := range []string{"short", "long", "long"} {
 		turn = w.say(name, "What is left to do?")
@@ -46,6 +47,29 @@ func (w *world) stock(events, conversations, agents int) (last int64) {
 	return must(w.rt.Store().Last(w.ctx, 2, "result", int64(2*events)))
 }
 
+func TestPageOpensALongConversationAtItsEnd(t *testing.T) {
+	w := plan(t)
+	w.stock(2400, 3, 0)
+	w.result(w.say("long", "the latest"))
+	steps := parse[[]step](w.expect(200, "GET /api/transcripts/long", "").body)
+	all := fmt.Sprint(len(steps) / 2)
+	equal(t, parse[[]step](w.expect(200, "GET /api/transcripts/long?last=2", "").body)[0].Text, steps[len(steps)-2].Text)
+
+	b := w.visit()
+	b.click(`.conversation[href$="/long"]`, "")
+	b.sees(".prompt", "the latest")
+	b.until(`document.querySelectorAll(".prompt").length < ` + all)
+	b.click("#log button", "Show earlier messages")
+	b.until(`document.querySelectorAll(".prompt").length === ` + all)
+	b.loses("#log button")
+
+	b.click(".task .about", "lead")
+	b.sees("dialog .told", "the latest")
+	equal(t, b.eval(`document.querySelectorAll("dialog .told").length`), "250")
+	b.click("dialog button", "Show earlier steps")
+	b.until(`document.querySelectorAll("dialog .told").length === ` + all)
+}
+
 func cpuTime() time.Duration {
 	var used syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used)
@@ -62,9 +86,9 @@ func BenchmarkRoutes(b *testing.B) {
 		b.Run(size.name, func(b *testing.B) {
 			w := plan(b)
 			w.ctx = b.Context() // with no deadline
-			w.cfg.Server.RequestsPerMinute, w.cfg.Subagents.ReflectEvery, w.cfg.Subagents.ArchiveEvery = 1_000_000, 0, 0
+			w.cfg.Server.RequestsPerMinute = 1_000_000
 			w.cfg.Webhooks = map[string]config.Webhook{"ci": {SecretEnv: "HOOK_SECRET"}}
-			last := w.serve().stock(size.events, size.conversations, size.agents)
+			last := w.stock(size.events, size.conversations, size.agents)
 			measure := func(name string, f func(*world)) {
 				b.Run(strings.ReplaceAll(name, "/", "."), func(b *testing.B) {
 					client := new(*w)
@@ -83,6 +107,7 @@ func BenchmarkRoutes(b *testing.B) {
 			}
 			for _, path := range []string{
 				"", "healthz", "static/main.js", "metrics", "api/commands", "api/conversations", "api/conversations/long", "api/transcripts/long",
+				"api/transcripts/long?last=500",
 			} {
 				simple(200, "GET /"+path, "")
 			}
@@ -101,15 +126,17 @@ func BenchmarkRoutes(b *testing.B) {
 					}
 				}
 			})
-			measure("GET /ws", func(w *world) {
-				conn, _ := w.dial(nil)
-				w.check(wsjson.Write(w.ctx, conn, wish{Type: "watch", Conversation: "long"}))
-				var drawn, told bool
-				w.frame(conn, func(f received) bool {
-					drawn, told = drawn || f.Type == "snapshot", told || f.Event.Seq == last
-					return drawn && told
+			for _, latest := range []uint32{0, 2000} {
+				measure(fmt.Sprint("GET /ws last=", latest), func(w *world) {
+					conn, _ := w.dial(nil)
+					w.check(wsjson.Write(w.ctx, conn, wish{Type: "watch", Conversation: "long", Last: latest}))
+					var drawn, told bool
+					w.frame(conn, func(f received) bool {
+						drawn, told = drawn || f.Type == "snapshot", told || f.Event.Seq == last
+						return drawn && told
+					})
 				})
-			})
+			}
 			measure(ci, func(w *world) {
 				w.result(parse[receipt](w.expect(202, ci, "{}", "Authorization", "Bearer "+secret).body))
 			})

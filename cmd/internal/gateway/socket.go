@@ -17,11 +17,13 @@ type wish struct {
 	Type         string `json:"type"`
 	Conversation string `json:"conversation"`
 	After        uint32 `json:"after,omitempty"`
-	Text         string `json:"text,omitempty"`
-	ID           string `json:"id,omitempty"`
+	// Last, unless zero, has a watch pass over all but that many of the journal's entries so far.
+	Last uint32 `json:"last,omitempty"`
+	Text string `json:"text,omitempty"`
+	ID   string `json:"id,omitempty"`
 }
 
-// A frame is the server's message: an "event", a "snapshot", a "draft", or "accepted" or "error" for a wish.
+// A frame is the server's message: an "event", a "snapshot", a "draft", or "accepted", "skipped" or "error" for a wish.
 type frame struct {
 	Type string `json:"type"`
 	// ID and Conversation are those of the wish that it answers.
@@ -96,7 +98,7 @@ func (s *socket) grant(ctx context.Context, w wish) error {
 	switch {
 	case w.Conversation == "":
 		return refuse(http.StatusBadRequest, "name a conversation")
-	case w.Type == "send" && w.After == 0:
+	case w.Type == "send" && w.After == 0 && w.Last == 0:
 		accepted, err := s.send(ctx, s.rt, actors.Prompt{Conversation: w.Conversation, ID: w.ID, Text: w.Text, Origin: origin})
 		if err == nil {
 			s.answer(w, frame{Type: "accepted", Receipt: &accepted})

@@ -2,13 +2,12 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
 	"time"
-
-	"github.com/aetheel/aetheel/supervision"
 )
 
 // heartbeat is how often a quiet stream is written to, so that proxies keep it and a dead client is noticed.
@@ -28,27 +27,13 @@ func (g *Gateway) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	g.metrics.streams.Inc()
 	defer g.metrics.streams.Dec()
 	ctx, end := g.untilClose(r.Context())
-	var beating sync.WaitGroup
-	defer beating.Wait()
+	out := &outlet{ResponseWriter: w, control: http.NewResponseController(w), stall: g.stall, end: end, unsent: make(chan struct{}, 1)}
+	var flushing sync.WaitGroup
+	defer out.allow() // for the stream's ending
+	defer flushing.Wait()
 	defer end()
-
-	var writing sync.Mutex
-	control := http.NewResponseController(w)
-	write := func(text string) {
-		writing.Lock()
-		defer writing.Unlock()
-		_ = control.SetWriteDeadline(time.Now().Add(g.stall))
-		if _, err := fmt.Fprint(w, text); err != nil || control.Flush() != nil {
-			end()
-		}
-		_ = control.SetWriteDeadline(time.Time{})
-	}
-	write(": open\n\n")
-	beating.Go(func() {
-		for supervision.Sleep(ctx, heartbeat) {
-			write(": alive\n\n")
-		}
-	})
+	out.printf(": open\n\n")
+	flushing.Go(func() { out.flush(ctx) })
 	for e, err := range g.server.Events(ctx, r.PathValue("id"), after) {
 		var data []byte
 		if err == nil {
@@ -61,7 +46,52 @@ func (g *Gateway) streamEvents(w http.ResponseWriter, r *http.Request) error {
 			g.log.Warn("event stream ended", "error", err)
 			break
 		}
-		write(fmt.Sprintf("id: %d\ndata: %s\n\n", e.Seq, data))
+		out.printf("id: %d\ndata: %s\n\n", e.Seq, data)
 	}
 	return nil
+}
+
+// An outlet sends what is written at once, but together with all that comes meanwhile. It ends a stream that stalls.
+type outlet struct {
+	http.ResponseWriter
+	control *http.ResponseController
+	stall   time.Duration
+	end     func()
+	unsent  chan struct{}
+	writing sync.Mutex
+}
+
+func (o *outlet) allow() { _ = o.control.SetWriteDeadline(time.Now().Add(o.stall)) }
+
+func (o *outlet) try(write func() error) {
+	o.writing.Lock()
+	defer o.writing.Unlock()
+	if o.allow(); write() != nil {
+		o.end()
+	}
+}
+
+func (o *outlet) printf(format string, args ...any) {
+	o.try(func() error { _, err := fmt.Fprintf(o, format, args...); return err })
+	wake(o.unsent)
+}
+
+func (o *outlet) flush(ctx context.Context) {
+	for {
+		select {
+		case <-o.unsent:
+			o.try(o.control.Flush)
+		case <-time.After(heartbeat):
+			o.printf(": alive\n\n")
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func wake(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
 }

@@ -3,7 +3,7 @@
 import { $, h, rendered, show } from "./dom.js";
 import { showFork } from "./forks.js";
 import { avatar, count, dotted, pill, plain, spent } from "./format.js";
-import { on, state } from "./state.js";
+import { on, open, state } from "./state.js";
 import { showTranscript } from "./transcript.js";
 
 // The pills of the tasks that have yet to end, by id.
@@ -68,6 +68,7 @@ export function startChat() {
     show($("log"));
     show($("draft"));
   });
+  on("skipped", () => show($("log"), h("p.note", null, h("button.link", { onclick: () => open(state.name, true) }, "Show earlier messages"))));
   on("event", (e) => {
     if (e.type === "reply") show($("draft"));
     const view = views[e.type]?.(e);

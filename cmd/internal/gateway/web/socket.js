@@ -7,17 +7,21 @@ import { absorb, end, on, state, tell } from "./state.js";
 let socket;
 let cursor = 0;
 let delay = 0;
+// A long conversation opens at its latest entries, unless the user has asked for them all.
+const latest = 2000;
+let whole = false;
 // Frames carry their watch's id, since those of an earlier one may still be on their way.
 let watching = 0;
 
 function watch() {
-  const wish = { type: "watch", id: String(++watching), conversation: state.name, after: cursor };
+  const wish = { type: "watch", id: String(++watching), conversation: state.name, after: cursor, last: cursor || whole ? 0 : latest };
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(wish));
 }
 
 function receive(frame) {
   if (frame.id !== String(watching)) return;
   if (frame.type === "snapshot") absorb(frame.snapshot, frame.partial);
+  if (frame.type === "skipped") tell("skipped");
   if (frame.type === "draft") tell("draft", frame.html);
   if (frame.type === "error") {
     toast(frame.error, true);
@@ -48,8 +52,8 @@ function connect() {
 
 export function follow() {
   connect();
-  on("opened", () => {
-    cursor = 0;
+  on("opened", (all) => {
+    [cursor, whole] = [0, all];
     watch();
   });
 }

@@ -12,7 +12,7 @@ export const state = {
 
 const bus = new EventTarget();
 
-// The topics: "opened", "event", "draft", "snapshot", "conversations", and "changed", once a command or a request has ended.
+// The topics: "opened", "skipped", "event", "draft", "snapshot", "conversations", and "changed", once a command or a request has ended.
 export const on = (topic, listener) => bus.addEventListener(topic, (event) => listener(event.detail));
 export const tell = (topic, detail) => bus.dispatchEvent(new CustomEvent(topic, { detail }));
 
@@ -20,9 +20,9 @@ export const linkTo = (name) => `#/c/${encodeURIComponent(name)}`;
 export const isLive = (task) => ["queued", "running", "waiting", "stopped"].includes(task.status);
 export const randomID = (bytes) => Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (b) => b.toString(16).padStart(2, "0")).join("");
 
-export function open(name) {
+export function open(name, whole = false) {
   Object.assign(state, { name, info: null, lead: null, tasks: [], questions: [] });
-  tell("opened");
+  tell("opened", whole);
   tell("snapshot");
 }
 

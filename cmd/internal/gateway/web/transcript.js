@@ -7,6 +7,8 @@ import { count, dotted, pill, plain, spent } from "./format.js";
 import { isLive, state } from "./state.js";
 
 const refreshEvery = 1500;
+// A long transcript opens at its latest steps.
+const latest = 500;
 
 const fold = (title, text) => h("details", null,
   h("summary", null, h("strong", null, title), h("span.muted", null, plain(text.slice(0, 200)))), h("pre", null, plain(text)));
@@ -43,12 +45,23 @@ function facts(task) {
 export function showTranscript(id, agent) {
   const body = h("div.transcript");
   const sheet = dialog("sheet", dotted(agent, id !== state.name && id), body);
-  const refresh = action(async () => {
+  let whole = false;
+  const find = () => (id === state.name ? state.lead : state.tasks.find((task) => task.id === id));
+  async function draw() {
+    const query = whole ? "" : `?last=${latest + 1}`;
+    const steps = await api("GET", `transcripts/${encodeURIComponent(id)}${query}`);
+    const cut = query && steps.length > latest;
+    const earlier = h("button.link", { onclick: action(() => ((whole = true), draw())) }, "Show earlier steps");
+    const task = find();
+    show(body, task && facts(task), cut && h("p.note", null, earlier), steps.slice(cut ? 1 : 0).map(step));
+  }
+  // The next look is timed from the end of this one, so that slow ones do not pile up.
+  async function refresh() {
     if (!sheet.open) return;
-    const task = id === state.name ? state.lead : state.tasks.find((task) => task.id === id);
-    if (!task || isLive(task)) setTimeout(refresh, refreshEvery);
-    const steps = await api("GET", `transcripts/${encodeURIComponent(id)}`);
-    show(body, task && facts(task), steps.map(step));
-  });
+    const task = find();
+    const again = !task || isLive(task);
+    await action(draw)();
+    if (again) setTimeout(refresh, refreshEvery);
+  }
   refresh();
 }
