@@ -182,6 +182,8 @@ func TestGroupCommands(t *testing.T) {
 		"group add other telegram:" + clubChat:                        "belongs to the group club",
 		"group add global telegram:5":                                 "choose another name",
 		"group add ../up telegram:5":                                  "cannot name a group",
+		"group add new telegram:007":                                  "is not a chat",
+		"group add new discord:-5":                                    "is not a chat",
 		"group add new slack:5":                                       "is not a chat",
 		"group add --project gone x discord:6":                        "project",
 		"group remove nobody":                                         "there is no group",

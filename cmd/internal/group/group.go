@@ -12,12 +12,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/subpath"
 	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/supervision"
 )
 
 // A Group is a folder, a memory and the chats that share them. main always exists.
@@ -33,7 +35,7 @@ type Group struct {
 	ID string `json:"id"`
 }
 
-var chatForm = regexp.MustCompile(`^(telegram|discord):-?[0-9]{1,20}$`)
+var chatForm = regexp.MustCompile(`^(telegram:-?|discord:)[1-9][0-9]{0,19}$`)
 
 func shelf(rt *aetheel.Runtime) persistence.Shelf[Group] {
 	return persistence.ShelfOf[Group](rt.Store(), "groups")
@@ -42,6 +44,18 @@ func shelf(rt *aetheel.Runtime) persistence.Shelf[Group] {
 // removed keeps the last group of each name, since its folder, conversations and forks outlive it under that name.
 func removed(rt *aetheel.Runtime) persistence.Shelf[Group] {
 	return persistence.ShelfOf[Group](rt.Store(), "removed-groups")
+}
+
+// lock keeps every other change to the list waiting, in any process, since a change rewrites a whole group.
+func lock(ctx context.Context, rt *aetheel.Runtime) (persistence.Lock, error) {
+	for {
+		if held, err := rt.Store().TryLock("groups"); held != nil || err != nil {
+			return held, err
+		}
+		if !supervision.Sleep(ctx, 20*time.Millisecond) {
+			return nil, context.Cause(ctx)
+		}
+	}
 }
 
 // List returns all groups, by name.
@@ -100,20 +114,25 @@ func (g Group) First(chat string) string {
 // Now returns the id that a listed chat has at present.
 func (g Group) Now(chat string) string { return cmp.Or(g.Moved[chat], chat) }
 
-// Move records that a chat has a new id, and reports whether that is news. An id that is already listed stays as it is.
-func Move(ctx context.Context, rt *aetheel.Runtime, from, to string) (bool, error) {
+// Move records that a chat has a new id. An id that is already listed stays as it is.
+func Move(ctx context.Context, rt *aetheel.Runtime, from, to string) error {
+	held, err := lock(ctx, rt)
+	if err != nil {
+		return err
+	}
+	defer held.Release()
 	g, listed, err := OfChat(ctx, rt, from)
 	if !listed {
-		return false, err
+		return err
 	}
 	if _, taken, err := OfChat(ctx, rt, to); taken || err != nil {
-		return false, err
+		return err
 	}
 	if g.Moved == nil {
 		g.Moved = map[string]string{}
 	}
 	g.Moved[g.First(from)] = to
-	return shelf(rt).Replace(g.Name, g)
+	return shelf(rt).Put(g.Name, g)
 }
 
 // Add puts a chat in a group, and makes the group if it is new. An empty project leaves the group's as it is.
@@ -125,6 +144,11 @@ func Add(ctx context.Context, rt *aetheel.Runtime, name, chat, project string) (
 	if !chatForm.MatchString(chat) {
 		return Group{}, actors.Misuse("%.40q is not a chat: write telegram:ID or discord:ID, as the server's log shows it", chat)
 	}
+	held, err := lock(ctx, rt)
+	if err != nil {
+		return Group{}, err
+	}
+	defer held.Release()
 	if other, taken, err := OfChat(ctx, rt, chat); err != nil || taken && other.Name != name {
 		return Group{}, cmp.Or(err, actors.Misuse("%s belongs to the group %s", chat, other.Name))
 	}
@@ -177,13 +201,7 @@ func newID() string { return strings.ToLower(rand.Text()[:4]) }
 
 // Remove takes a group off the list, and then cancels its work. Its folder stays. main only loses its chats and its project.
 func Remove(ctx context.Context, rt *aetheel.Runtime, name string) error {
-	g, err := Find(ctx, rt, name)
-	if err == nil && g.Name != config.MainGroup {
-		err = removed(rt).Put(g.Name, g)
-	}
-	if err == nil {
-		_, err = shelf(rt).Delete(g.Name)
-	}
+	g, err := unlist(ctx, rt, name)
 	if err != nil || g.Name == config.MainGroup {
 		return err
 	}
@@ -194,6 +212,22 @@ func Remove(ctx context.Context, rt *aetheel.Runtime, name string) error {
 		}
 	}
 	return err
+}
+
+func unlist(ctx context.Context, rt *aetheel.Runtime, name string) (Group, error) {
+	held, err := lock(ctx, rt)
+	if err != nil {
+		return Group{}, err
+	}
+	defer held.Release()
+	g, err := Find(ctx, rt, name)
+	if err == nil && g.Name != config.MainGroup {
+		err = removed(rt).Put(g.Name, g)
+	}
+	if err == nil {
+		_, err = shelf(rt).Delete(g.Name)
+	}
+	return g, err
 }
 
 // Runtime returns the runtime as the group sees it.

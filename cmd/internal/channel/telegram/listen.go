@@ -82,9 +82,9 @@ func (s *service) take(ctx context.Context, desk *channel.Desk, update models.Up
 		return s.press(ctx, desk, update.CallbackQuery)
 	case m == nil:
 	case m.MigrateToChatID != 0:
-		_, err = group.Move(ctx, s.Runtime, chatName(m.Chat.ID), chatName(m.MigrateToChatID))
+		err = group.Move(ctx, s.Runtime, chatName(m.Chat.ID), chatName(m.MigrateToChatID))
 	case m.MigrateFromChatID != 0:
-		_, err = group.Move(ctx, s.Runtime, chatName(m.MigrateFromChatID), chatName(m.Chat.ID))
+		err = group.Move(ctx, s.Runtime, chatName(m.MigrateFromChatID), chatName(m.Chat.ID))
 	case m.From != nil && !m.From.IsBot && m.SenderChat == nil:
 		if message, ok := s.read(m); ok {
 			err = desk.Receive(ctx, message)

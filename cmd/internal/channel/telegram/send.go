@@ -51,8 +51,7 @@ func (s *service) post(ctx context.Context, from *account, to channel.Address, t
 		_, err = from.SendMessage(ctx, params)
 	}
 	if migrated, ok := errors.AsType[*bot.MigrateError](err); ok { // the next try goes to the new id
-		_, moving := group.Move(ctx, s.Runtime, to.Chat, chatName(int64(migrated.MigrateToChatID)))
-		err = errors.Join(err, moving)
+		err = errors.Join(err, group.Move(ctx, s.Runtime, to.Chat, chatName(int64(migrated.MigrateToChatID))))
 	}
 	return from.failure(err)
 }
