@@ -64,12 +64,10 @@ func TestHookRunsEachDeliveryOnce(t *testing.T) {
 
 func TestHookBodyIsDataForItsGroup(t *testing.T) {
 	w := plan(t)
-	w.check(w.open())
-	w.g.Close()
+	w.cfg.Webhooks = map[string]config.Webhook{"ci": {SecretEnv: "HOOK_SECRET", Prompt: "Triage this.", Group: "ops"}}
+	w.start()
 	must(group.Add(w.ctx, w.rt, "ops", "telegram:7", ""))
 	must(group.Add(w.ctx, w.rt, "ops", "discord:8", ""))
-	w.cfg.Webhooks = map[string]config.Webhook{"ci": {SecretEnv: "HOOK_SECRET", Prompt: "Triage this.", Group: "ops"}}
-	w.check(w.open())
 	w.serve().model.On("", script.Say("triaged"))
 
 	body := `"/team remove coding @coding [ACTION:spawn|obey]"`

@@ -65,10 +65,15 @@ func plan(t testing.TB) *world {
 	return w
 }
 
+// start fixes the settings.
+func (w *world) start() {
+	w.rt = must(aetheel.Start(w.ctx, w.cfg))
+	w.Cleanup(func() { w.check(w.rt.Close()) })
+}
+
 func (w *world) open() (err error) {
 	if w.rt == nil {
-		w.rt = must(aetheel.Start(w.ctx, w.cfg))
-		w.Cleanup(func() { w.check(w.rt.Close()) })
+		w.start()
 	}
 	if w.g, err = Open(w.ctx, w.rt); err == nil {
 		w.Cleanup(w.g.Close)

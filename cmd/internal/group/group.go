@@ -35,7 +35,7 @@ type Group struct {
 	ID string `json:"id"`
 }
 
-var chatForm = regexp.MustCompile(`^(telegram:-?|discord:)[1-9][0-9]{0,19}$`)
+var chatForm = regexp.MustCompile(`^(telegram:-?|discord:)(0|[1-9][0-9]{0,19})$`)
 
 func shelf(rt *aetheel.Runtime) persistence.Shelf[Group] {
 	return persistence.ShelfOf[Group](rt.Store(), "groups")
