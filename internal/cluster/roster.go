@@ -107,12 +107,13 @@ func (r *roster) burden(n *postgres.Node) { n.Conversations += len(r.nodes) }
 
 func suspicion(n *postgres.Node) time.Duration { return n.Silence.Truncate(suspectAfter) }
 
-// others returns the addresses of the members that seem to be alive, but for one.
+// others returns the addresses of the members that seem to be alive, but for one. One that is joining may not listen
+// yet, and a try would cut it off for two seconds.
 func (r *roster) others(but string) (addresses []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, n := range r.nodes {
-		if n.Address != but && suspicion(&n) <= 0 {
+		if n.Address != but && n.State != postgres.Joining && suspicion(&n) <= 0 {
 			addresses = append(addresses, n.Address)
 		}
 	}
