@@ -61,10 +61,10 @@ func Expect[T any](job Job) Job {
 	return job
 }
 
-// Decode returns the result of a job that was told to [Expect] a T.
+// Decode returns the result of a job that was told to [Expect] a T. Its error wraps [ErrFailed].
 func Decode[T any](report Report) (value T, err error) {
 	if err := json.Unmarshal([]byte(report.Text), &value); err != nil {
-		return value, fmt.Errorf("the result of %s is no %T: %w", report.Task, value, err)
+		return value, fmt.Errorf("%w: the result of %s is no %T: %w", ErrFailed, report.Task, value, err)
 	}
 	return value, nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/actors/team"
 	"github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/supervision"
@@ -177,7 +180,8 @@ func TestWhatJSONSpellsAsTextIsAskedForAsText(t *testing.T) {
 		Seen    time.Time    `json:"seen"`
 		Port    int
 	}
-	model.On("", aetheeltest.Say(`{"id":"9007199254740993","up":null,"aliases":["10.0.0.1"],"seen":"2020-01-02T03:04:05Z","Port":22}`))
+	const result = `{"id":"9007199254740993","up":null,"aliases":["10.0.0.1"],"seen":"2020-01-02%s","Port":22}`
+	model.On("", aetheeltest.Say(fmt.Sprintf(result, "")), aetheeltest.Say(fmt.Sprintf(result, "T03:04:05Z")))
 	got := must[host](t)(aetheel.Ask[host](t.Context(), start(t, cfg), aetheel.Job{Text: "look"}))
 	if got.ID != 9007199254740993 || got.Up != nil || got.Aliases[0].String() != "10.0.0.1" || got.Seen.Year() != 2020 || got.Port != 22 {
 		t.Errorf("%+v", got)
@@ -194,6 +198,66 @@ func TestAGroupsAgentsAreNotToldOfTheOwnersSetup(t *testing.T) {
 		result := must[aetheel.Result](t)(view.Run(t.Context(), aetheel.Prompt{Text: "go"}))
 		if !strings.Contains(result.Text, "broken cannot run") || strings.Contains(result.Text, "acme") != told {
 			t.Errorf("%s was told: %s", group, result.Text)
+		}
+	}
+}
+
+func TestAJobsForkReachesItsTeam(t *testing.T) {
+	model, cfg := aetheeltest.New(t, nil)
+	model.On("", aetheeltest.Use("Write", aetheeltest.Args{"file_path": "a.txt", "content": "a"}), aetheeltest.Echo)
+	rt := start(t, cfg)
+	for _, c := range []struct {
+		member string
+		fork   config.Strategy
+	}{{"coding", config.ReadOnly}, {"general", config.CopyOnWrite}} {
+		task := must[*aetheel.Task](t)(rt.Spawn(t.Context(), aetheel.Job{Team: aetheel.Team(team.Parallel, c.member), Text: "write", Fork: c.fork}))
+		report := must[aetheel.Report](t)(task.Join(t.Context()))
+		if _, err := os.Stat(filepath.Join(cfg.Project, "a.txt")); (err == nil) != (c.fork == config.CopyOnWrite) {
+			t.Errorf("%s: %v, after: %s", c.fork, err, report.Text)
+		}
+	}
+}
+
+func TestAKindIsNotMistakenForABuiltInAgent(t *testing.T) {
+	_, cfg := aetheeltest.New(t, nil)
+	research := plain("research", func(context.Context, string) (string, error) { return "from Go", nil })
+	job := aetheel.Job{Agent: "research", Text: "look"}
+	if _, err := start(t, cfg, research).Spawn(t.Context(), job); err == nil || !strings.Contains(err.Error(), "[subagents.types.research]") {
+		t.Fatal(err)
+	}
+	cfg.Subagents.Types = map[string]config.Type{"research": {Engine: "research"}}
+	task := must[*aetheel.Task](t)(start(t, cfg, research).Spawn(t.Context(), job))
+	if report := must[aetheel.Report](t)(task.Join(t.Context())); report.Text != "from Go" {
+		t.Error(report.Text)
+	}
+}
+
+func TestAMessageWithAnIDNeedsNoConversationToRunOnce(t *testing.T) {
+	model, cfg := aetheeltest.New(t, nil)
+	model.On("", aetheeltest.Say("ok"))
+	rt := start(t, cfg)
+	for _, id := range []string{"one", "two", "one"} {
+		must[aetheel.Result](t)(rt.Run(t.Context(), aetheel.Prompt{ID: id, Text: "go"}))
+	}
+	if n := len(model.All()); n != 2 {
+		t.Errorf("%d calls", n)
+	}
+}
+
+func TestAClosedRuntimeSaysSo(t *testing.T) {
+	rt, ctx := start(t, modelless(t)), t.Context()
+	errs := map[string]error{}
+	if err := rt.Close(); err != nil {
+		t.Fatal(err)
+	}
+	_, errs["Send"] = rt.Send(ctx, aetheel.Prompt{Text: "go"})
+	_, errs["Resume"] = rt.Resume(ctx, "talk", actors.Choices{})
+	_, errs["Cancel"] = rt.Cancel(ctx, "t1-1")
+	_, errs["Inspect"] = rt.Inspect(ctx, "")
+	_, errs["Conversations"] = rt.Conversations(ctx, false)
+	for method, err := range errs {
+		if !errors.Is(err, aetheel.ErrClosed) {
+			t.Errorf("%s: %v", method, err)
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (r *Runtime) locate(ctx context.Context, id string, preferred ...string) (r
 	if record, err = r.store.Get(ctx, ConversationOf(id)); errors.Is(err, persistence.ErrNotFound) || err == nil && !r.sees(record) {
 		err = Misuse("there is no task %s", id)
 	}
-	return record, id, err
+	return record, id, r.closedOr(err)
 }
 
 // Cancel ends a task and all below it, or all of a conversation's work, whichever process is running it. With an

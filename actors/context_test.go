@@ -360,3 +360,21 @@ func TestCheckpointStandsForTheStepsBeforeIt(t *testing.T) {
 		w.has(fmt.Sprint(history[:3]), want)
 	}
 }
+
+func TestWhatIsCompactedUnseenKeepsItsHandle(t *testing.T) {
+	w := newWorld(t)
+	w.model.As(scribe, script.Say("notes"))
+	w.model.On("", script.Func(func(r script.Request) script.Reply {
+		if len(r.Body) > 18_000 {
+			return script.Fail(400, "This model's maximum context length is 6000 tokens. However, your messages resulted in 24000 tokens.")
+		}
+		if _, rest, found := strings.Cut(r.Task, "fall short.]\n"); found && len(r.Results) == 0 {
+			return use("Read", args{"file_path": strings.Fields(rest)[0], "offset": 15_001, "limit": 1})
+		}
+		return script.Say(fmt.Sprint(r.Results))
+	}))
+	half := strings.Repeat("hay hay\n", 15_000)
+	ticket, err := w.boot().Send(w.ctx, actors.Prompt{Conversation: "talk", Text: "sum it up", Attachment: half + "needle\n" + half})
+	w.must(err)
+	w.has(w.answer(ticket), "needle")
+}

@@ -172,7 +172,7 @@ type teamwork struct {
 }
 
 func (b *batch) team(ctx context.Context, call int, args teamwork) (step, error) {
-	p, started, err := b.c.teamProfile(b.definitions(), b.caller.profile, b.t.depth+1, args.Plan, args.Task, false)
+	p, started, err := b.c.teamProfile(b.definitions(), b.caller.profile, b.t.depth+1, args.Plan, args.Task, wish{})
 	for i := 0; err == nil && i < len(args.Agents); i++ { // a team is no way round the rules on delegating
 		member, _ := json.Marshal(map[string]string{"agent": args.Agents[i], "task": args.Task})
 		_, err = b.admit(ctx, b.caller, agent.Call{Number: call, ToolCall: agent.ToolCall{Name: "Delegate", Args: string(member)}}, Env{})
@@ -181,15 +181,15 @@ func (b *batch) team(ctx context.Context, call int, args teamwork) (step, error)
 }
 
 // teamProfile checks every member first, so that a team does not fail halfway for a reason known at the start.
-func (c *conversation) teamProfile(library *config.Library, parent *profile, depth int, plan team.Plan, text string, byCode bool) (*profile, TaskStarted, error) {
-	plan.Agents, plan.Rounds = slices.Clone(plan.Agents), c.cfg.Subagents.ReviewRounds
+func (c *conversation) teamProfile(library *config.Library, parent *profile, depth int, plan team.Plan, text string, want wish) (*profile, TaskStarted, error) {
+	plan.Agents, plan.Rounds, plan.Fork = slices.Clone(plan.Agents), c.cfg.Subagents.ReviewRounds, string(want.fork)
 	err := plan.Check()
 	if strings.TrimSpace(text) == "" {
 		err = errNoTask
 	}
 	for i := 0; err == nil && i < len(plan.Agents); i++ {
 		var member *profile
-		if member, err = c.childProfile(library, parent, depth, wish{agent: plan.Agents[i], byCode: byCode}); err == nil {
+		if member, err = c.childProfile(library, parent, depth, wish{agent: plan.Agents[i], byCode: want.byCode}); err == nil {
 			plan.Agents[i] = member.Agent
 		}
 	}
@@ -197,7 +197,7 @@ func (c *conversation) teamProfile(library *config.Library, parent *profile, dep
 		Agent: teamEngine, Engine: teamEngine, Model: parent.Model, ModelSource: "inherited", Pinned: parent.Pinned, Deny: parent.Deny,
 		Fork: config.CopyOnWrite, Integration: config.Append, Timeout: c.cfg.Subagents.Timeout, MaxRestarts: c.cfg.Supervision.MaxRestarts,
 	}
-	if parent.Fork == config.ReadOnly {
+	if parent.Fork == config.ReadOnly || want.fork == config.ReadOnly {
 		p.Fork = config.ReadOnly
 	}
 	args, _ := json.Marshal(plan)

@@ -80,7 +80,7 @@ type Retrying struct {
 	Error string `json:"error"`
 }
 
-// Routed records which model [model.routing] has chosen for a task's next calls, and why.
+// Routed records which model routing or a fallback has chosen for a task's next calls, and why.
 type Routed struct {
 	Task   string `json:"task"`
 	Model  string `json:"model"`

@@ -98,7 +98,7 @@ func (r *Runtime) Select(ctx context.Context, pick persistence.Selection) ([]Con
 	for i, record := range records {
 		infos[i] = r.describe(record)
 	}
-	return infos, err
+	return infos, r.closedOr(err)
 }
 
 // Working lists the conversations that have open work: this project's, and those that a server is running.

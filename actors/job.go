@@ -22,7 +22,7 @@ type Job struct {
 	// Team, unless nil, does the job in Agent's place.
 	Team *team.Plan `json:",omitempty"`
 	Text string
-	// Fork applies to an agent that has no strategy of its own.
+	// Fork applies to an agent, or a team's member, that has no strategy of its own. ReadOnly applies to any.
 	Fork config.Strategy `json:",omitempty"`
 	// Schema, unless nil, is a JSON Schema that the result must match. A model is told what is wrong with a result
 	// that does not, twice at most. Then the task fails.
@@ -111,7 +111,7 @@ func (c *conversation) planJobs(library *config.Library, lead *profile, jobs []J
 		starts[i].Text = strings.ToValidUTF8(job.Text, "\uFFFD")
 		want := wish{agent: job.Agent, fork: job.Fork, verbatim: true, byCode: true, schema: string(job.Schema), route: routeFor(c.cfg.Model.Routing, job.Text)}
 		if job.Team != nil {
-			assignees[i], starts[i], err = c.teamProfile(library, lead, 1, *job.Team, starts[i].Text, true)
+			assignees[i], starts[i], err = c.teamProfile(library, lead, 1, *job.Team, starts[i].Text, want)
 		} else if assignees[i] = known[want]; assignees[i] == nil {
 			assignees[i], err = c.childProfile(library, lead, 1, want)
 			known[want] = assignees[i]
@@ -221,7 +221,7 @@ func (s *reports) await(ctx context.Context, id string) (Report, error) {
 		case ended:
 			return *report, nil
 		case err != nil:
-			return Report{}, cmp.Or(context.Cause(ctx), context.Cause(s.rt.ctx), err)
+			return Report{}, cmp.Or(context.Cause(ctx), s.rt.closedOr(err))
 		case w == nil:
 			w = s.rt.watch(s.record.Name)
 			defer w.stop()

@@ -118,6 +118,18 @@ func (c *conversation) equip(k *kit, engine Engine) {
 	}
 }
 
+// Tools names those that an agent may be given, apart from MCP servers'.
+func (r *Runtime) Tools() []string {
+	names := []string{rememberName}
+	for _, tool := range r.equipment.Tools {
+		names = append(names, tool.Name)
+	}
+	for _, o := range slices.Concat(leadingVerbs(), busVerbs(), []*offer{findAgents()}) {
+		names = append(names, o.Name)
+	}
+	return names
+}
+
 func (c *conversation) canDelegate(p *profile) bool {
 	return p.Leaf == "" && !p.Mute && c.equipment.Permits.Offers("Delegate", Rules{Only: p.Tools, Deny: p.Deny})
 }

@@ -12,12 +12,14 @@ import (
 	"github.com/aetheel/aetheel/config"
 )
 
+const rememberName = "Remember"
+
 const maxRemembered = 2000
 
 func (c *conversation) rememberTool() Tool {
 	return Tool{
 		ToolSpec: agent.ToolSpec{
-			Name: "Remember", Description: "Save one lasting fact or preference for your future prompts.",
+			Name: rememberName, Description: "Save one lasting fact or preference for your future prompts.",
 			Schema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}`),
 		},
 		Risk: func(env Env) string {

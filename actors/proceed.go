@@ -123,7 +123,7 @@ func (r *Runtime) create(ctx context.Context, c persistence.Conversation) (persi
 	}
 	switch {
 	case err != nil:
-		return record, cmp.Or(context.Cause(r.ctx), err)
+		return record, r.closedOr(err)
 	case c.Address != "" && c.Address != record.Address:
 		return record, Misuse("the name %s is taken", name)
 	}

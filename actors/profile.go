@@ -88,8 +88,12 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 		return nil, errors.New(why)
 	}
 	d, err := library.Find(cmp.Or(want.agent, config.General))
-	if _, isKind := c.rt.engines[strings.ToLower(want.agent)]; err != nil && isKind && want.byCode {
+	switch _, isKind := c.rt.engines[strings.ToLower(want.agent)]; {
+	case !isKind || !want.byCode:
+	case err != nil:
 		d, err = &config.Definition{Name: want.agent, Source: config.FromSettings, Type: config.Type{Engine: want.agent}}, nil
+	case d.Source == config.BuiltIn && d.Engine == "" && parent.Engine != teamEngine: // a team's members have been checked
+		err = fmt.Errorf("%s names both a kind and a built-in agent: rename the kind, or set engine under [subagents.types.%[1]s]", d.Name)
 	}
 	if err != nil {
 		return nil, err

@@ -55,7 +55,7 @@ func routeFor(routing config.Routing, text string) route {
 // route returns the models to try. A history that outgrows the agent's own model goes to the first larger one that
 // it fits, or else to the largest, so that no small model ever compacts what a larger one could read.
 func (th *thought) route() (models []config.Model) {
-	c, t, kit := th.c, th.t, th.kit
+	kit := th.kit
 	for _, m := range kit.models {
 		models = append(models, th.measured(m))
 	}
@@ -66,15 +66,25 @@ func (th *thought) route() (models []config.Model) {
 			models = append([]config.Model{m}, slices.DeleteFunc(models[1:], func(other config.Model) bool { return other.Name() == m.Name() })...)
 		}
 	}
-	if len(kit.larger) == 0 && !strings.HasPrefix(reason, routedFor) {
-		return models
+	th.choice = Routed{th.t.Task, models[0].Name(), reason}
+	return models
+}
+
+// announce records which model is about to be asked, unless it is the one that the agent has been shown to have.
+func (th *thought) announce(m config.Model) {
+	now := th.choice
+	if m.Name() != now.Model {
+		now.Model, now.Reason = m.Name(), "fallback, as "+now.Model+" has failed"
+	}
+	usual := now.Model == th.kit.Model && !strings.HasPrefix(now.Reason, routedFor)
+	if usual && len(th.kit.models)+len(th.kit.larger) == 1 {
+		return
 	}
 	_ = th.do(func() {
-		if now := (Routed{t.Task, models[0].Name(), reason}); now != t.routed && (strings.HasPrefix(reason, routedFor) || t.routed != Routed{}) {
-			c.add(t, now)
+		if now != th.t.routed && (!usual || th.t.routed != Routed{}) {
+			th.c.add(th.t, now)
 		}
 	})
-	return models
 }
 
 // turnBack gives up on the larger models if err is the failure of one, and reports whether it was.

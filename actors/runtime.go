@@ -14,6 +14,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -288,7 +289,15 @@ func (r *Runtime) find(ctx context.Context, name string) (persistence.Conversati
 	if errors.Is(err, persistence.ErrNotFound) || err == nil && !r.sees(record) {
 		return persistence.Conversation{}, Misuse("%w: %.100q", persistence.ErrNotFound, name)
 	}
-	return record, err
+	return record, r.closedOr(err)
+}
+
+// closedOr puts a failure of the store down to Close, if that has been called.
+func (h *hub) closedOr(err error) error {
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(context.Cause(h.ctx), err)
 }
 
 // sees is the wall around a group.

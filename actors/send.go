@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -25,7 +26,7 @@ const (
 
 // A Prompt is one message from the user.
 type Prompt struct {
-	// Conversation is created if it is new, and named at random if empty.
+	// Conversation is created if it is new, and named by the runtime if empty.
 	Conversation string
 	// ID, unless empty, makes it safe to send the message again: one that the conversation has is not run twice.
 	ID   string
@@ -72,6 +73,9 @@ func (r *Runtime) Send(ctx context.Context, p Prompt) (Ticket, error) {
 		return Ticket{}, &UsageError{err}
 	}
 	p.Text, p.Attachment = strings.ToValidUTF8(p.Text, "\uFFFD"), strings.ToValidUTF8(p.Attachment, "\uFFFD")
+	if p.Conversation == "" && p.ID != "" { // the same message must find the same conversation
+		p.Conversation = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q%q%q", r.cfg.Project, r.cfg.Group, p.ID)))
+	}
 	record, err := r.create(ctx, persistence.Conversation{
 		Name: cmp.Or(p.Conversation, token()), Origin: cmp.Or(p.Origin, "api"), Address: p.Address, Title: p.Text,
 	})
@@ -154,7 +158,7 @@ func (c *conversation) direct(library *config.Library, lead *profile, p Prompt, 
 	started := TaskStarted{Text: p.Text}
 	var assignee *profile
 	if p.Team != nil {
-		assignee, started, err = c.teamProfile(library, lead, 1, *p.Team, p.Text, false)
+		assignee, started, err = c.teamProfile(library, lead, 1, *p.Team, p.Text, wish{})
 	} else {
 		assignee, err = c.childProfile(library, lead, 1, wish{agent: p.Agent})
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	script "github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/config"
 )
 
 func TestChildrenWorkOnWhileTheirParentPanics(t *testing.T) {
@@ -202,4 +204,40 @@ func TestChildWhoseCallsAlwaysFailDoesNotSilenceTheLead(t *testing.T) {
 	w.model.On("poison", script.Fail(http.StatusInternalServerError, "cannot parse"))
 	w.has(w.run("job"), "timed_out", "cannot parse")
 	w.calls("poison", 1)
+}
+
+func TestLongRateLimitMovesASubagentToItsFallbackAndSaysSo(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Model.Fallback = []string{"mock/spare"}
+	w.model.On("job", script.Delegate("part"), script.Echo)
+	w.model.On("part", script.Func(func(r script.Request) script.Reply {
+		if r.Model == "spare" {
+			return script.Say("from the spare")
+		}
+		limited := script.Fail(http.StatusTooManyRequests, "slow down")
+		limited.Header = http.Header{"Retry-After": {"3600"}}
+		return limited
+	}))
+	w.has(w.run("job"), "from the spare")
+	snapshot, err := w.Inspect(w.ctx, "talk")
+	w.must(err)
+	if routed := journal[actors.Routed](w); len(routed) != 1 || routed[0].event != (actors.Routed{Task: "t1-1", Model: "mock/spare", Reason: "fallback, as mock/main has failed"}) {
+		t.Errorf("%+v", routed)
+	}
+	w.has(snapshot.Tasks[0].Model, "mock/spare")
+}
+
+func TestCancellingEverythingStartsNoneOfTheQueuedCalls(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Subagents.MaxConcurrent = 20
+	w.cfg.Providers["mock"] = config.Provider{BaseURL: w.model.URL, MaxRequests: 1}
+	w.model.On("job", script.Delegate(slices.Repeat([]string{"part"}, 20)...), script.Say("still here"))
+	w.model.On("part", script.Hang)
+	ticket := w.send("job")
+	w.await("part", 1)
+	_, err := w.Cancel(w.ctx, "talk")
+	w.must(err)
+	w.wait(ticket)
+	w.has(w.run("and now?"), "still here")
+	w.calls("part", 1)
 }

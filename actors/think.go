@@ -22,6 +22,8 @@ type thought struct {
 	size int
 	// stay keeps the thought with the agent's own models.
 	stay bool
+	// choice is the first model to try, and why.
+	choice Routed
 }
 
 type chatKey struct {
@@ -116,6 +118,7 @@ func (th *thought) guarded(ctx context.Context, models []config.Model, attempt f
 // reply makes one attempt at the next reply.
 func (th *thought) reply(ctx context.Context, model config.Model) error {
 	t, kit := th.t, th.kit
+	th.announce(model)
 	if key := (chatKey{kit, model.Name(), model.Window, th.Compactions}); key != th.chatKey {
 		th.chatKey, th.chat = key, th.c.rt.models.Open(model, kit.Prompt, kit.specs)
 	}
@@ -138,6 +141,10 @@ func (th *thought) pay(ctx context.Context, model config.Model, input int, ask f
 		return err
 	}
 	defer func() { _ = reserved.settle(agent.Usage{}, nil) }() // after a panic, or a drain
+	// A cancel holds the lock until it has reached every task, so the place that it frees at a provider starts no other.
+	if err := th.fenced(th.c.locked, func() {}); err != nil {
+		return err
+	}
 	done, err := th.c.engage(ctx)
 	if err != nil {
 		return err

@@ -234,7 +234,7 @@ func (r *Runtime) events(ctx context.Context, conversation string, after int64, 
 				err = w.sleep(ctx)
 			}
 		}
-		yield(Event{}, cmp.Or(context.Cause(ctx), context.Cause(r.ctx), err))
+		yield(Event{}, cmp.Or(context.Cause(ctx), r.closedOr(err)))
 	}
 }
 

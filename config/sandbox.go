@@ -101,6 +101,9 @@ func (s Sandbox) validate(p *problems, section string) {
 	for _, m := range s.Mounts {
 		p.need(hasMode(m), section+".mounts", fmt.Sprintf(`must hold "path:ro" or "path:rw", not %q`, m))
 	}
+	for _, name := range s.Env {
+		p.variable(section+".env", name)
+	}
 	if s.Image != "" {
 		named, _ := regexp.MatchString(`^\w[\w./:@-]*$`, s.Image)
 		p.need(named, section+".image", fmt.Sprintf(`must name an image, as "golang:1.26" does, not %q`, s.Image))
@@ -152,6 +155,8 @@ func (c *Config) Allowlist() ([]string, error) {
 		case line == "" || line[0] == '#':
 		case !hasMode(line) || !filepath.IsAbs(line) && !inUserHome(line):
 			return nil, fmt.Errorf("%s, line %d: write an absolute path and its mode, as in ~/datasets:ro or /srv/output:rw", c.AllowlistPath(), i+1)
+		case strings.Contains(line, ":ro,") || strings.Contains(line, ":rw,"):
+			return nil, fmt.Errorf("%s, line %d: write one path a line", c.AllowlistPath(), i+1)
 		default:
 			entries = append(entries, line)
 		}

@@ -1,6 +1,7 @@
 package supervision
 
 import (
+	"math"
 	"sync"
 	"time"
 )
@@ -38,6 +39,14 @@ func (c *Clock) Used() (used time.Duration) {
 		used = c.used
 	})
 	return used
+}
+
+// Left is the time until it runs out.
+func (c *Clock) Left() time.Duration {
+	if c == nil {
+		return math.MaxInt64
+	}
+	return c.limit - c.Used()
 }
 
 func (c *Clock) change(edit func()) {

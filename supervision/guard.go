@@ -143,7 +143,10 @@ func (r *retry) after(failure *ModelError) (wait time.Duration, again bool) {
 		r.rateLimits++
 		wait = max(failure.RetryAfter, backoff(firstRetry, r.rateLimits))
 		r.rateWait += wait
-		return wait, r.Patient || r.rateWait <= maxRateWait
+		if r.Patient { // it keeps as much time for a fallback as it spends on waiting
+			return wait, len(r.Models) == 1 || wait <= r.Clock.Left()/2
+		}
+		return wait, r.rateWait <= maxRateWait
 	case Stalled:
 		r.stalls++
 	}

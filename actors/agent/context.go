@@ -16,6 +16,9 @@ type Context struct {
 	Compactions, Squeezes int
 
 	promptAt int // the message that holds Prompt
+	// unseen are the events whose texts the model has yet to see, in the messages from unseenAt on.
+	unseen   []int64
+	unseenAt int
 }
 
 // imageSize stands for a picture's tokens, in bytes of text.
@@ -49,13 +52,22 @@ func (c *Context) Cut(keep, most int) int {
 	return cut
 }
 
+// maxUnseen bounds the handles that follow the notes.
+const maxUnseen = 50
+
 func (c *Context) compact(e Compacted) {
 	text := "[The earlier part of this conversation has been replaced with these notes.]\n" + e.Summary
+	if c.unseenAt < e.Cut && len(c.unseen) > 0 {
+		text += "\n\n[These had only just come, and did not fit. Read them, in parts, where the notes fall short.]"
+		for _, seq := range c.unseen[:min(len(c.unseen), maxUnseen)] {
+			text += "\n" + Handle(seq)
+		}
+	}
 	if c.promptAt < e.Cut && c.Prompt != "" {
 		text += "\n\n[What you were asked, word for word.]\n" + c.Prompt
 	}
 	c.History = slices.Concat([]Message{{Role: User, Text: text}}, c.History[e.Cut:])
-	c.promptAt = max(c.promptAt-e.Cut+1, 0)
+	c.promptAt, c.unseenAt = max(c.promptAt-e.Cut+1, 0), max(c.unseenAt-e.Cut+1, 0)
 	c.Compactions++
 	c.Squeezes++
 }

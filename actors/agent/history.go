@@ -64,6 +64,25 @@ func (s *State) unshown(e Think) []Message {
 	return messages
 }
 
+// news returns the events whose texts [State.unshown] shows, prompts aside.
+func (s *State) news() (events []int64) {
+	add := func(mail []Mail) {
+		for i := range mail {
+			if m := &mail[i]; m.Genre != Prompt && m.Text != "" {
+				events = append(events, m.Seq)
+			}
+		}
+	}
+	for i := range s.Calls {
+		call := &s.Calls[i]
+		if add(call.Mail); call.seq > 0 && call.Text != "" {
+			events = append(events, call.seq)
+		}
+	}
+	add(s.Inbox)
+	return events
+}
+
 // Show words the call's result for a model, with each text in it cut to about limit bytes.
 func (c *Call) Show(limit int) string {
 	text := Clip(c.Text, limit, c.seq)

@@ -195,6 +195,7 @@ func (s *State) save(e Save) {
 }
 
 func (s *State) think(seq int64, e Think) {
+	s.unseen, s.unseenAt = s.news(), len(s.History)
 	s.History = append(s.History, s.unshown(e)...)
 	var prompts []string
 	for i := range s.Inbox {

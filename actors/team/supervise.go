@@ -18,7 +18,7 @@ Their report:
 // supervise has one member work and the first agent review, until the work is accepted or the rounds are used up.
 // The member's changes are held back meanwhile, and stay kept if they are never accepted.
 func (p *play) supervise(member int, name string) result {
-	attempt := delegation{Agent: name, Task: p.Task, Hold: true}
+	attempt := delegation{Agent: name, Task: p.Task, Fork: p.Fork, Hold: true}
 	for round := 1; ; round++ {
 		label := fmt.Sprintf("%d/%d/", member, round)
 		work := p.step(label+"work", "Delegate", attempt)

@@ -39,6 +39,8 @@ type Plan struct {
 	Agents  []string `json:"agents"`
 	// Rounds is how often a supervisor reviews each member, at most. The runtime sets it.
 	Rounds int `json:"rounds"`
+	// Fork is the strategy of members that have none of their own. The runtime sets it too.
+	Fork string `json:"fork,omitempty"`
 }
 
 // Check says what is wrong with a plan.
@@ -105,6 +107,7 @@ type result struct {
 type delegation struct {
 	Task     string `json:"task"`
 	Agent    string `json:"agent,omitempty"`
+	Fork     string `json:"fork,omitempty"`
 	Continue string `json:"continue,omitempty"`
 	Review   string `json:"review,omitempty"`
 	Hold     bool   `json:"hold,omitempty"`
@@ -128,7 +131,7 @@ func (p *play) step(label, tool string, args delegation) result {
 }
 
 func (p *play) work(member int, name, task string) result {
-	return p.step(fmt.Sprint(member), "Delegate", delegation{Agent: name, Task: task})
+	return p.step(fmt.Sprint(member), "Delegate", delegation{Agent: name, Task: task, Fork: p.Fork})
 }
 
 // finish ends the team once every result is known. A problem keeps the team's changes from being merged.

@@ -3,12 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -173,29 +170,5 @@ func (a *app) user(person actors.User) actors.User {
 			return actors.Response{}, errors.New("there is nobody to ask")
 		}
 		return person(ctx, q)
-	}
-}
-
-// piped returns standard input, unless that is a terminal or a device.
-func (a *app) piped(ctx context.Context) (string, error) {
-	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
-		return "", nil
-	}
-	defer time.AfterFunc(2*time.Second, func() { a.screen.note("waiting for piped input to end; </dev/null skips it") }).Stop()
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(io.LimitReader(os.Stdin, actors.MaxPrompt+1))
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		if err != nil {
-			return "", fmt.Errorf("read piped input: %w", err)
-		}
-		return string(data), nil
-	case <-ctx.Done():
-		return "", ctx.Err()
 	}
 }

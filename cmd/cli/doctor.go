@@ -110,6 +110,9 @@ func (a *app) examine(ctx context.Context, e *exam) {
 		defer rt.Close()
 		e.cfg = rt.Config() // with a program's own providers
 		e.check("store", rt.Store().Verify(ctx), "opens, and is sound")
+		for _, entry := range policy.Strays(append(rt.Tools(), "WebSearch", "Schedule")) { // which this runtime may lack
+			e.note("tools", warning, fmt.Sprintf("the rule %q names none of Aetheel's tools: check its spelling under [tools]", entry))
+		}
 		e.groups(ctx, rt)
 		used = e.agents(rt, library)
 	}
@@ -217,6 +220,10 @@ func (e *exam) sandboxes(ctx context.Context, box *sandbox.Sandbox, library *con
 	}
 	for _, g := range e.cfg.Groups {
 		types = append(types, config.Type{Sandbox: g.Sandbox})
+	}
+	contained := func(t config.Type) bool { return e.cfg.SandboxFor(t).Kind == "container" }
+	if e.cfg.Sandbox.Image != "" && !slices.ContainsFunc(types, contained) {
+		e.note("sandbox", warning, `no agent uses the image: set kind = "container" under [sandbox]`)
 	}
 	tried := map[string]bool{}
 	for _, t := range types {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -33,15 +31,12 @@ func (a *app) runCommand() *cobra.Command {
 				if err != nil {
 					return &actors.UsageError{Err: err}
 				}
-				attachment, err := a.piped(ctx)
+				attachment, piped, err := a.attachment(ctx)
 				if err != nil {
 					return err
 				}
-				if strings.HasPrefix(http.DetectContentType([]byte(attachment[:min(len(attachment), 512)])), "image/") && !utf8.ValidString(attachment) {
-					images, attachment = append(images, agent.Image{Data: []byte(attachment)}), ""
-				}
 				ticket, err := s.Runtime.Send(ctx, actors.Prompt{
-					Conversation: s.Conversation, Text: strings.Join(args, " "), Attachment: attachment, Images: images, Origin: "terminal", Choices: s.Choices,
+					Conversation: s.Conversation, Text: strings.Join(args, " "), Attachment: attachment, Images: append(images, piped...), Origin: "terminal", Choices: s.Choices,
 				})
 				if err != nil {
 					return err

@@ -183,6 +183,33 @@ func TestPipedInputIsData(t *testing.T) {
 	d.has(d.fail(2, "run", "summarize"), "limit of 8 MiB")
 }
 
+func TestPipedInputIsTextOrAnImage(t *testing.T) {
+	d := newDesk(t)
+	d.model.On("", script.Say("seen"))
+	d.stdin = "%PDF-1.7\n\xe2\xe3\xcf\xd3"
+	d.has(d.fail(2, "run", "read"), "application/pdf")
+	d.stdin = "\xff\xfeh\x00i\x00"
+	d.run("run", "read")
+	d.has(d.model.All()[0].Task, "instructions.]\nhi")
+	d.stdin = "\x89PNG\r\n\x1a\n"
+	d.run("delegate", "analysis", "look")
+	d.has(d.model.All()[1].Body, "data:image/png")
+}
+
+func TestDoctorNamesSettingsThatDoNothing(t *testing.T) {
+	d := newDesk(t)
+	d.configure("[tools]\ndeny = [\"Bsh\", \"bash(rm:*)\", \"Task\", \"Schedule\", \"mcp__mail\"]\n[sandbox]\nkind = \"none\"\nimage = \"tools\"")
+	out := d.run("doctor")
+	d.has(out, `"Bsh" names none`, "no agent uses the image")
+	if n := strings.Count(out, "names none"); n != 1 {
+		t.Error(out)
+	}
+	d.configure("[groups.main]\ndeny = [\"Bash(\"]")
+	d.has(d.fail(2, "tasks"), "[groups.main] deny", "end the pattern")
+	d.configure("[sandbox]\nenv = [\"A=b\"]")
+	d.has(d.fail(2, "tasks"), "sandbox.env must be the name")
+}
+
 func TestProjectSettingsWaitForTrust(t *testing.T) {
 	d := newDesk(t)
 	d.configure("[sandbox]\nkind = \"none\"")

@@ -65,7 +65,7 @@ func (a *app) tableCommand(c command.Command) *cobra.Command {
 		}
 		return a.withSession(cmd, c.Starts, a.screen.user(), func(ctx context.Context, s *command.Session) (err error) {
 			if c.Starts && strings.HasSuffix(c.Args, "...") {
-				if s.Attachment, err = a.piped(ctx); err != nil {
+				if s.Attachment, s.Images, err = a.attachment(ctx); err != nil {
 					return err
 				}
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/aetheel/aetheel"
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/cmd/internal/show"
 	"github.com/aetheel/aetheel/config"
 )
@@ -57,8 +58,9 @@ type Session struct {
 	// Conversation is empty if the user has named none.
 	Conversation string
 	Choices      actors.Choices
-	// Attachment goes with a request that a command starts.
+	// Attachment and Images go with a request that a command starts.
 	Attachment string
+	Images     []agent.Image
 	// Signature follows the text of such a request, to say who wrote it.
 	Signature string
 	// Width, unless nil, is how wide a table may be.

@@ -56,7 +56,8 @@ func usage(err error) error {
 }
 
 func (c *Call) send(ctx context.Context, p actors.Prompt) (Output, error) {
-	p.Conversation, p.Choices, p.Attachment, p.Origin, p.Address = c.Conversation, c.Choices, c.Attachment, cmp.Or(c.Origin, "terminal"), c.Address
+	p.Attachment, p.Images = c.Attachment, c.Images
+	p.Conversation, p.Choices, p.Origin, p.Address = c.Conversation, c.Choices, cmp.Or(c.Origin, "terminal"), c.Address
 	if strings.TrimSpace(p.Text) != "" { // an empty task is still refused
 		p.Text += c.Signature
 	}

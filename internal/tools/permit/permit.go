@@ -4,6 +4,7 @@ package permit
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
@@ -34,8 +35,25 @@ func New(cfg *config.Config) (*Policy, error) {
 			*key.rules = append(*key.rules, r)
 		}
 	}
+	for name, group := range cfg.Groups { // now, and not when the group is first written to
+		for _, entry := range group.Deny {
+			if _, err := parseRule(entry, cfg.Project); err != nil {
+				return nil, fmt.Errorf("[groups.%s] deny: %q: %w", name, entry, err)
+			}
+		}
+	}
 	p.findHidden(cfg.Home)
 	return p, nil
+}
+
+// Strays returns the rules that ask about or deny a tool which is none of these, nor an MCP server's.
+func (p *Policy) Strays(tools []string) (entries []string) {
+	for _, r := range slices.Concat(p.approve, p.deny) {
+		if !strings.HasPrefix(r.tool, "mcp__") && !slices.ContainsFunc(tools, func(tool string) bool { return r.names(canonical(tool)) }) {
+			entries = append(entries, r.entry)
+		}
+	}
+	return entries
 }
 
 // Offers reports whether an agent with these rules could be allowed some call of the tool.
