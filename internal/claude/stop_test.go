@@ -90,14 +90,23 @@ func TestWithNoSandboxItsCommandsEndWithIt(t *testing.T) {
 }
 
 func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
-	w := newWorld(t)
-	w.config()
 	binary, err := testenv.Build(t.TempDir(), testenv.Aetheel)
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Run("on an overlay", func(t *testing.T) { killAndResume(newWorld(t), binary, lingering) })
+	t.Run("in a copy", func(t *testing.T) {
+		w := newWorld(t)
+		w.set("sandbox.kind = \"none\"\ntools.allow = [\"Bash\"]")
+		killAndResume(w, binary, "sleep $((7000+1))")
+	})
+}
+
+// killAndResume has an agent that makes a change again only if it is told that the change is gone.
+func killAndResume(w *world, binary, linger string) {
+	w.config()
 	command := func(args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(t.Context(), binary, args...)
+		cmd := exec.CommandContext(w.Context(), binary, args...)
 		cmd.Dir = w.project
 		for name, value := range w.env {
 			cmd.Env = append(cmd.Env, name+"="+value)
@@ -105,10 +114,11 @@ func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
 		return cmd
 	}
 	w.native.On("", aetheeltest.Use("Delegate", aetheeltest.Args{"agent": "coder", "task": "LONG job"}), aetheeltest.Echo)
-	w.claude.on("LONG", bash("echo once >> log.txt; echo remembered"), bash(lingering), say("finished"))
+	change := bash("echo once >> log.txt; echo remembered")
+	w.claude.on("LONG", change, bash(linger))
 	run := command("run", "go")
 	if err := run.Start(); err != nil {
-		t.Fatal(err)
+		w.Fatal(err)
 	}
 	w.awaitLingering()
 	w.until("the CLI has recorded the first result", func() bool { // it writes a few times a second
@@ -119,12 +129,17 @@ func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
 	_, _ = run.Process.Kill(), run.Wait()
 	w.until("no process is left", func() bool { return w.processes() == "" })
 
-	w.claude.on("LONG", say("finished"))
+	w.claude.on("LONG", func(r asked) aetheeltest.Reply {
+		if strings.Contains(r.Last, "undone the changes") {
+			return change(r)
+		}
+		return aetheeltest.Say("finished")
+	})
 	out, err := command("resume").CombinedOutput()
 	w.has(string(out), "finished")
 	heard := w.claude.last("LONG").Heard
 	w.has(heard, "remembered", "cut off", "unknown")
 	if err != nil || w.read("log.txt") != "once\n" || strings.Count(heard, "LONG job") != 1 {
-		t.Errorf("%v, log %q, heard %s", err, w.read("log.txt"), heard)
+		w.Errorf("%v, log %q, heard %s", err, w.read("log.txt"), heard)
 	}
 }
