@@ -277,7 +277,7 @@ func TestAProvidersErrorReachesNoWalledAgent(t *testing.T) {
 	w.model.On("hand it on", mock.Use("Delegate", mock.Args{"task": "the errand"}), mock.Echo)
 	w.model.On("the errand", mock.Fail(http.StatusBadRequest, "the owner's account is closed"))
 	w.start()
-	w.has(w.ask(familyChat, member, "hand it on"), "model call failed")
+	w.has(w.ask(familyChat, member, "hand it on"), "failed] the reason is in the server's log")
 	w.lacks(w.heard()+w.text(""), "account is closed")
 	w.has(w.get("aetheel.log"), "account is closed")
 	w.has(w.ask(ownerChat, admin, "hand it on"), "account is closed")
