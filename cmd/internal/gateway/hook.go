@@ -65,7 +65,7 @@ func loadHook(ctx context.Context, rt *aetheel.Runtime, name string) (h hook, er
 		h.schema, err = schema.Resolve(nil)
 	}
 	if err == nil {
-		err = cmp.Or(checkDraft(h.schema), checkTypes(&schema))
+		err = cmp.Or(checkDraft(h.schema), checkWords(&schema))
 	}
 	if err != nil {
 		return h, fmt.Errorf("%s is not a usable JSON Schema: %w", w.Schema, err)
@@ -82,8 +82,9 @@ func checkDraft(schema *jsonschema.Resolved) error {
 	return empty.Validate(true)
 }
 
-// checkTypes finds a "type" that no value has, such as "int". The validator would take it, and refuse every delivery.
-func checkTypes(s *jsonschema.Schema) (err error) {
+// checkWords finds what the validator would take without a word: a "type" that no value has, such as "int", which
+// refuses every delivery, or a misspelt keyword, which refuses none.
+func checkWords(s *jsonschema.Schema) (err error) {
 	if s == nil {
 		return nil
 	}
@@ -91,6 +92,11 @@ func checkTypes(s *jsonschema.Schema) (err error) {
 	for _, name := range append([]string{s.Type}, s.Types...) {
 		if name != "" && !slices.Contains(known, name) {
 			return fmt.Errorf("a type must be one of %q, not %q", known, name)
+		}
+	}
+	for _, word := range slices.Sorted(maps.Keys(s.Extra)) {
+		if !strings.HasPrefix(word, "x-") {
+			return fmt.Errorf("%.40q is no keyword, and would check nothing: correct it, or begin it with x-", word)
 		}
 	}
 	var inner []*jsonschema.Schema
@@ -105,7 +111,7 @@ func checkTypes(s *jsonschema.Schema) (err error) {
 		}
 	}
 	for _, schema := range inner {
-		err = cmp.Or(err, checkTypes(schema))
+		err = cmp.Or(err, checkWords(schema))
 	}
 	return err
 }
