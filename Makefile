@@ -48,6 +48,7 @@ bench: bench-go bench-peers
 bench-go:
 	go test -p 1 -run '^$$' -bench '^Benchmark(Commands|Usage|TeamList|ServeStart|Conversations|LongConversation|ForkEditMerge|Grep)$$' -benchtime 5x -timeout 30m ./...
 	go test -p 1 -run '^$$' -bench '^Benchmark(PlainTasks|Failover|Nodes)$$' -benchtime 2x -timeout 30m . ./internal/cluster
+	go test -run '^$$' -bench '^BenchmarkRoutes$$' -benchtime 5x -timeout 30m ./cmd/internal/gateway
 	go test -run '^$$' -bench '^BenchmarkAcknowledge$$' -benchtime 1000x ./cmd/internal/gateway
 
 # Aetheel beside other frameworks. BENCH takes the arguments in bench/README.md.

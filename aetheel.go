@@ -186,8 +186,11 @@ func (rt *Runtime) Problems() []error {
 
 // Close stops all work, leaves it resumable, and frees everything that Start took.
 func (rt *Runtime) Close() error {
-	rt.Runtime.Close()
 	w := rt.wiring
+	if database, ok := w.store.Driver().(*postgres.Database); ok {
+		database.GiveUp() // or each last write would wait out an outage
+	}
+	rt.Runtime.Close()
 	w.servers.Close()
 	w.models.Close()
 	defer w.stopSweeping()

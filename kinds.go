@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
@@ -92,8 +93,9 @@ func NewTool[Args, Out any](name, description string, run func(context.Context, 
 		Outside:  true,
 		Run: func(ctx context.Context, env Env, raw json.RawMessage) (string, error) {
 			var args map[string]any
-			_ = json.Unmarshal(raw, &args)                                                // a tool is given only objects
-			maps.DeleteFunc(args, func(_ string, value any) bool { return value == nil }) // how some models leave one out
+			_ = json.Unmarshal(raw, &args) // a tool is given only objects
+			// Some models leave an argument out by giving null.
+			maps.DeleteFunc(args, func(name string, value any) bool { return value == nil && !slices.Contains(schema.Required, name) })
 			if err := rules.Validate(args); err != nil {
 				return "", fmt.Errorf("bad arguments: %w", err)
 			}

@@ -171,6 +171,13 @@ func TestToolArgumentsAreChecked(t *testing.T) {
 	}
 }
 
+func TestToolTakesTheNullThatItsSchemaOffers(t *testing.T) {
+	tool := aetheel.NewTool("List", "", func(context.Context, aetheel.Env, struct{ Limit *int }) (string, error) { return "ok", nil })
+	if _, err := tool.Run(t.Context(), aetheel.Env{}, []byte(`{"Limit":null}`)); err != nil {
+		t.Errorf("%v, under %s", err, tool.Schema)
+	}
+}
+
 func TestWhatJSONSpellsAsTextIsAskedForAsText(t *testing.T) {
 	model, cfg := aetheeltest.New(t, nil)
 	type host struct {

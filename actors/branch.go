@@ -101,10 +101,10 @@ func (r *Runtime) MergeBranch(ctx context.Context, name string) (Ticket, error) 
 	if target, err = r.find(ctx, l.source); err != nil {
 		return Ticket{}, err
 	}
-	if r.describe(target).State == Stopped {
+	if r.state(ctx, target) == Stopped {
 		return Ticket{}, Misuse("%s has stopped work, which would go on: resume or cancel it first", target.Name)
 	}
-	talk, _, err := r.talk(ctx, branch.ID, 0, l.seq, true)
+	talk, _, err := r.talk(ctx, branch.ID, 0, l.seq, true, maxChoreInput)
 	if err != nil {
 		return Ticket{}, err
 	}
@@ -120,8 +120,9 @@ type homecoming struct{ ID, Talk string }
 func (r *Runtime) welcome(ctx context.Context, target persistence.Conversation, h homecoming) (Ticket, error) {
 	return r.proceed(ctx, target, r.cfg.Library(), intent{id: h.ID}, func(c *conversation, lead *profile) (func() *request, error) {
 		return func() *request {
+			talk := agent.Excerpt(h.Talk, r.choreInput(lead.Model, maxSummarized))
 			request := c.request(Requested{ID: h.ID, Chore: true})
-			started := TaskStarted{Role: Homecoming, Text: "Summarize what was found and decided in this conversation:\n\n" + h.Talk}
+			started := TaskStarted{Role: Homecoming, Text: "Summarize what was found and decided in this conversation:\n\n" + talk}
 			_, _ = c.spawn(c.lead, request, c.summaryProfile(lead.Model), started, nil) // no limit binds a chore
 			return request
 		}, nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -111,13 +112,34 @@ func (v *reservation) settle(spent agent.Usage, outcome agent.Event) error {
 		}
 	}
 	// A call that failed, or whose task was cancelled, has cost money too.
-	if row.Calls > 0 && c.do(func() { c.addFor(v.request.id, t.Task, billed{spent}); c.spent = append(c.spent, row) }) == nil {
-		return err
+	if row.Calls > 0 {
+		if c.do(func() { c.addFor(v.request.id, t.Task, billed{spent}); c.spent = append(c.spent, row) }) == nil {
+			return err
+		}
+		c.mu.Lock()
+		c.overdue = append(c.overdue, entry{request: v.request.id, actor: t.Task, node: c.rt.node, time: time.Now(), event: billed{spent}})
+		c.mu.Unlock()
 	}
 	if row.Calls > 0 || row.Hold != "" {
 		err = errors.Join(err, c.vital(c.rt.store.Spend(row)))
 	}
 	return err
+}
+
+// billOverdue is a stopped conversation's last append, so that a resumed request knows all that it has spent.
+func (c *conversation) billOverdue(due bool) error {
+	c.mu.Lock()
+	bills := slices.Clone(c.overdue)
+	c.mu.Unlock()
+	if len(bills) == 0 {
+		return nil
+	}
+	for i := range bills {
+		bills[i].seq = c.onDisk.Load() + int64(i) + 1
+	}
+	done := make(chan error, 1)
+	c.log.Append(persistence.Batch{Records: func() ([]persistence.Record, error) { return encode(bills) }, Due: due}, func(err error) { done <- err })
+	return <-done
 }
 
 // day is the user's, and so local.

@@ -80,11 +80,13 @@ func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 	if err != nil {
 		return w.record(refusal(call, err))
 	}
-	done, err := w.c.engage(ctx)
-	if err != nil {
-		return err
+	if call.Number >= 0 { // a host's own tool is in flight already
+		done, err := w.engage(ctx)
+		if err != nil {
+			return err
+		}
+		defer done()
 	}
-	defer done()
 	tool := kit.tools[call.Name]
 	switch {
 	case !tool.Repeatable:

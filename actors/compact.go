@@ -38,11 +38,11 @@ func (th *thought) compact(ctx context.Context, models []config.Model, window in
 				if summary == "" || reply.Truncated {
 					return nil, errors.New("the model's summary was empty or cut off")
 				}
+				th.hopeless = 0
 				return agent.Compacted{Cut: cut, Summary: summary, Usage: reply.Usage}, nil
 			})
 		})
 		if err == nil {
-			th.hopeless = 0
 			return th.do(func() {
 				th.c.add(th.t, Activity{Task: th.t.Task, Text: fmt.Sprintf("compacted %d earlier messages to fit the model's window", cut)})
 			})

@@ -180,8 +180,9 @@ func (t *task) summary() *task {
 func (c *conversation) summarize(t *task) (started bool) {
 	err := c.do(func() {
 		if started = t.summary() == nil && !t.aborted && c.running && t.finish.Text != ""; started {
-			text := "Summarize this report:\n\n" + agent.Excerpt(t.finish.Text, 200<<10)
-			_, _ = c.spawn(t, t.request, c.summaryProfile(cmp.Or(t.profile.Model, c.lead.profile.Model)), TaskStarted{Role: Summary, Text: text}, nil)
+			model := cmp.Or(t.profile.Model, c.lead.profile.Model)
+			text := "Summarize this report:\n\n" + agent.Excerpt(t.finish.Text, c.rt.choreInput(model, maxSummarized))
+			_, _ = c.spawn(t, t.request, c.summaryProfile(model), TaskStarted{Role: Summary, Text: text}, nil)
 			t.concluding = false
 		}
 	})

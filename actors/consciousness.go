@@ -44,7 +44,7 @@ func (r *Runtime) load(ctx context.Context, id int64) (*conversation, error) {
 	c := &conversation{
 		rt: r, cfg: r.cfg, equipment: &r.equipment, log: log, served: log.Due || r.server.Load() != nil,
 		ledger: ledger, pins: 1, floor: make(chan struct{}, 1),
-		pool: pool{free: r.cfg.Subagents.MaxConcurrent}, defined: map[string]*profile{}, flushed: &commit{done: make(chan struct{})},
+		pool: pool{free: r.cfg.Subagents.MaxConcurrent}, defined: map[string]*profile{}, flushed: &commit{done: make(chan struct{}), due: log.Due},
 	}
 	close(c.flushed.done)
 	c.onDisk.Store(log.Head)
@@ -69,12 +69,17 @@ func (c *conversation) run() {
 		return
 	}
 	c.running = true
+	for _, r := range c.open {
+		if r.result != nil && !r.cancelled && !r.Chore { // it had been stopped, and goes on with the rest
+			c.resume(r, nil)
+		}
+	}
 	for _, t := range slices.Concat([]*task{c.lead}, c.order) {
 		if t.Role == Guest && t.first <= c.log.Head {
 			c.cancel(t, "its engine was stopped")
 		}
 		for call := range t.waits {
-			if call < 0 { // the program that waited has gone
+			if call < 0 && !c.rt.engines[t.profile.Engine].replays { // the program that waited has gone
 				c.abandon(t, call)
 			}
 		}
@@ -117,6 +122,9 @@ func (c *conversation) live() error {
 		c.rt.log.Warn("an agent's Decide has not returned", "conversation", c.log.ID)
 	}
 	err := flushed.wait()
+	if err == nil {
+		err = c.billOverdue(flushed.due)
+	}
 	if len(unflushed) > 0 {
 		_ = c.rt.store.Spend(unflushed...) // a store that fails has been reported
 	}

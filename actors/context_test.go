@@ -378,3 +378,27 @@ func TestWhatIsCompactedUnseenKeepsItsHandle(t *testing.T) {
 	w.must(err)
 	w.has(w.answer(ticket), "needle")
 }
+
+func TestReflectionFitsASmallWindow(t *testing.T) {
+	w := newWorld(t)
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 8192, MaxOutputTokens: 1000}})
+	refuse := overflowPast(8192*4, "prompt is too long")
+	w.model.As(scribe, script.Say("notes"))
+	w.model.On("", script.Func(func(r script.Request) script.Reply {
+		if refusal := refuse(r); refusal != nil {
+			return *refusal
+		}
+		return script.Say(strings.Repeat("word ", 300))
+	}))
+	for i := range 25 {
+		w.run(fmt.Sprint("Tell me more about topic ", i))
+		w.idle()
+	}
+	var ends []string
+	for _, e := range journal[actors.TaskEnded](w) {
+		ends = append(ends, string(e.event.Status))
+	}
+	if !slices.Contains(ends, "done") {
+		t.Errorf("the reflections ended as %v: %v", ends, w.Problems())
+	}
+}

@@ -41,6 +41,7 @@ type conversation struct {
 	defined  map[string]*profile // by content
 	batch    []entry             // not yet handed to the writer, like spent
 	spent    []persistence.Usage
+	overdue  []entry // bills for the calls that its stop has cut off
 	flushed  *commit // the last batch handed to the writer
 	touched  []*task // have new events
 	sleepers []sleeper
@@ -48,12 +49,13 @@ type conversation struct {
 	running  bool // until then its agents stay as the journal left them
 	choring  bool
 	draining bool
-	engaged  int // model calls and tools in flight, on a server
+	engaged  int // model calls and tools in flight
 }
 
 type commit struct {
 	done chan struct{}
 	err  error
+	due  bool
 }
 
 func (c *commit) wait() error {
@@ -132,9 +134,9 @@ func (c *conversation) flush() {
 	if len(c.batch) == 0 || c.ctx.Err() != nil {
 		return
 	}
-	entries, flushed := c.batch, &commit{done: make(chan struct{})}
+	entries, flushed := c.batch, &commit{done: make(chan struct{}), due: c.served && c.underWay()}
 	records := func() ([]persistence.Record, error) { return encode(entries) }
-	batch := persistence.Batch{Records: records, Usage: c.spent, Settled: len(c.open) == 0, Due: c.served && c.underWay()}
+	batch := persistence.Batch{Records: records, Usage: c.spent, Settled: len(c.open) == 0, Due: flushed.due}
 	c.log.Append(batch, func(err error) {
 		if flushed.err = err; err == nil {
 			c.onDisk.Store(entries[len(entries)-1].seq)
@@ -152,8 +154,9 @@ func (c *conversation) flush() {
 // commit is do, and returns once everything so far is on disk. That also proves that this process is still the owner.
 func (c *conversation) commit(f func()) error {
 	var flushed *commit
-	if err := c.do(func() { f(); c.react(); c.flush(); flushed = c.flushed }); err != nil {
-		return err
+	var dropped bool // the conversation stopped while f ran
+	if err := c.do(func() { f(); c.react(); c.flush(); flushed, dropped = c.flushed, len(c.batch) > 0 }); err != nil || dropped {
+		return context.Cause(c.ctx)
 	}
 	if err := flushed.wait(); err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"hash/fnv"
 	"strings"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
 )
@@ -18,6 +20,8 @@ import (
 type Host struct {
 	w   *worker
 	kit *kit
+	// calling holds the calls in flight, by key.
+	calling singleflight.Group
 	// The conversation's lock guards these.
 	calls  int
 	guests []*task
@@ -128,6 +132,11 @@ func (h *Host) Permit(ctx context.Context, key, tool string, args json.RawMessag
 // A tool that has the fork mounted must not call what needs the fork: file tools, Bash, Team or Join. For the same
 // reason, a child that can write is started in the background.
 func (h *Host) Call(ctx context.Context, key, tool string, args json.RawMessage) (string, error) {
+	text, err, _ := h.calling.Do(key, func() (any, error) { return h.call(ctx, key, tool, args) })
+	return text.(string), err
+}
+
+func (h *Host) call(ctx context.Context, key, tool string, args json.RawMessage) (string, error) {
 	defer h.claim()()
 	w, c, call := h.w, h.w.c, sideCall(key, tool, args)
 	defer h.withdraw(ctx, call.Number)

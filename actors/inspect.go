@@ -96,7 +96,7 @@ func (r *Runtime) Select(ctx context.Context, pick persistence.Selection) ([]Con
 	records, err := r.store.Conversations(ctx, pick)
 	infos := make([]ConversationInfo, len(records))
 	for i, record := range records {
-		infos[i] = r.describe(record)
+		infos[i] = r.describe(ctx, record)
 	}
 	return infos, r.closedOr(err)
 }
@@ -111,23 +111,32 @@ func (r *Runtime) Working(ctx context.Context) ([]ConversationInfo, error) {
 	return append(here, slices.DeleteFunc(served, func(c ConversationInfo) bool { return c.Project == r.cfg.Project })...), err
 }
 
-func (r *Runtime) describe(record persistence.Conversation) ConversationInfo {
-	info := ConversationInfo{
-		Name: record.Name, Project: record.Project, Origin: record.Origin, Group: record.Group, Title: record.Title, State: Idle,
+func (r *Runtime) describe(ctx context.Context, record persistence.Conversation) ConversationInfo {
+	return ConversationInfo{
+		Name: record.Name, Project: record.Project, Origin: record.Origin, Group: record.Group, Title: record.Title, State: r.state(ctx, record),
 		Updated: record.Updated, Head: record.Head, Undelivered: record.Address != "" && record.Delivered < record.Head,
 	}
+}
+
+func (r *Runtime) state(ctx context.Context, record persistence.Conversation) string {
 	if !record.Open() {
-		return info
+		return Idle
 	}
-	info.State = Stopped
 	if res := r.resident(record.ID); res != nil {
-		if res.c.locked(func() {}) == nil { // otherwise it is on its way out
-			info.State = Running
+		if res.c.locked(func() {}) == nil {
+			return Running
+		}
+		select { // it is on its way out, and its last commit says why
+		case <-res.gone:
+		case <-ctx.Done():
 		}
 	} else if owned, _ := r.store.Owned(record.ID); owned[record.ID] {
-		info.State = Running
+		return Running
 	}
-	return info
+	if now, err := r.store.Get(ctx, record.ID); err == nil && !now.Open() { // it has finished since record was read
+		return Idle
+	}
+	return Stopped
 }
 
 // Inspect reads a conversation from its journal, whichever process runs it. id is a conversation's name, empty for
@@ -141,7 +150,7 @@ func (r *Runtime) Inspect(ctx context.Context, id string) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	s := Snapshot{Conversation: r.describe(record)}
+	s := Snapshot{Conversation: r.describe(ctx, record)}
 	tops := l.lead.children
 	if taskID != "" {
 		if tops = []*task{l.tasks[taskID]}; tops[0] == nil {

@@ -73,10 +73,11 @@ func (r *Runtime) SpawnAll(ctx context.Context, conversation string, jobs ...Job
 	if err != nil {
 		return nil, err
 	}
-	shared := &reports{rt: r, record: record, ticket: out.Ticket, cursor: out.Ticket.Request, turn: make(chan struct{}, 1), byTask: map[string]*Report{}}
+	shared := &reports{rt: r, record: record, ticket: out.Ticket, cursor: out.Ticket.Request, turn: make(chan struct{}, 1), byTask: map[string]*Task{}}
 	tasks := make([]*Task, len(out.Tasks))
 	for i, id := range out.Tasks {
-		tasks[i] = &Task{ID: id, Conversation: record.Name, reports: shared}
+		tasks[i] = &Task{ID: id, Conversation: record.Name, reports: shared, ended: make(chan struct{})}
+		shared.byTask[id] = tasks[i]
 	}
 	return tasks, nil
 }
@@ -135,7 +136,10 @@ var (
 // A Task is a job that has been started. It is safe for concurrent use.
 type Task struct {
 	ID, Conversation string
-	reports          *reports
+
+	reports *reports
+	ended   chan struct{} // closed once report is whole
+	report  Report
 }
 
 // A Report is how a task ended.
@@ -147,10 +151,10 @@ type Report struct {
 
 // Join waits for the task's end. Ending ctx ends the wait and not the task.
 func (t *Task) Join(ctx context.Context) (Report, error) {
-	report, err := t.reports.await(ctx, t.ID)
-	if err != nil {
-		return report, fmt.Errorf("task %s: %w", t.ID, err)
+	if err := t.reports.await(ctx, t); err != nil {
+		return Report{}, fmt.Errorf("task %s: %w", t.ID, err)
 	}
+	report := t.report
 	if cause := map[agent.Status]error{agent.Failed: ErrFailed, agent.TimedOut: ErrTimedOut, agent.Cancelled: ErrCancelled}[report.Status]; cause != nil {
 		return report, fmt.Errorf("%s (%s): %w: %s", t.ID, report.Agent, cause, report.Error)
 	}
@@ -186,82 +190,4 @@ func (m *telling) give(c *conversation) error {
 		}
 	})
 	return cmp.Or(err, ended)
-}
-
-// reports reads the journal once for all the tasks of a request. Whoever has the turn reads for the others.
-type reports struct {
-	rt     *Runtime
-	record persistence.Conversation
-	ticket Ticket
-
-	turn    chan struct{}
-	cursor  int64
-	byTask  map[string]*Report
-	stopped error
-}
-
-var reportTypes = []string{Requested{}.Type(), agent.Finish{}.Type(), TaskEnded{}.Type(), Result{}.Type()}
-
-func (s *reports) await(ctx context.Context, id string) (Report, error) {
-	var w *watcher
-	for {
-		select {
-		case s.turn <- struct{}{}:
-		case <-ctx.Done():
-			return Report{}, context.Cause(ctx)
-		}
-		report, err := s.byTask[id], error(nil)
-		if w != nil && (report == nil || report.Status == "") {
-			err = s.read(ctx)
-			report = s.byTask[id]
-		}
-		ended := report != nil && report.Status != ""
-		<-s.turn
-		switch {
-		case ended:
-			return *report, nil
-		case err != nil:
-			return Report{}, cmp.Or(context.Cause(ctx), s.rt.closedOr(err))
-		case w == nil:
-			w = s.rt.watch(s.record.Name)
-			defer w.stop()
-		default:
-			if err := w.sleep(ctx); err != nil {
-				return Report{}, err
-			}
-		}
-	}
-}
-
-func (s *reports) read(ctx context.Context) error {
-	before := s.cursor
-	if err := s.rt.read(ctx, s.record.ID, persistence.Filter{After: s.cursor, Types: reportTypes}, s.note); err != nil || s.cursor > before {
-		return cmp.Or(err, s.stopped)
-	}
-	record, err := s.rt.store.Get(ctx, s.record.ID)
-	if err == nil && record.Name != s.record.Name { // it has been pruned
-		err = persistence.ErrNotFound
-	}
-	return cmp.Or(err, s.stopped)
-}
-
-func (s *reports) note(e entry) {
-	if s.cursor = e.seq; e.request != s.ticket.Request {
-		return
-	}
-	switch event := e.event.(type) {
-	case Requested: // it has been resumed
-		s.stopped = nil
-	case agent.Finish:
-		s.byTask[e.actor] = &Report{Text: event.Text}
-	case TaskEnded:
-		s.byTask[e.actor].TaskEnded = event
-	case Result:
-		if cause := ErrFailed; event.Resumable && e.seq > s.ticket.After {
-			if event.Status == Limited {
-				cause = ErrLimited
-			}
-			s.stopped = fmt.Errorf("%w: %s", cause, event.Error)
-		}
-	}
 }

@@ -32,12 +32,15 @@ type Engine struct {
 	// Model, unless nil, says which model an agent that has passed Check runs on, for an engine with names of its own.
 	// named is the definition's, and inherited what a native agent would get.
 	Model func(cfg *config.Config, named, inherited string) string
+
+	// replays says that after a restart its tool makes the same [Host] calls again.
+	replays bool
 }
 
 // Func makes an engine of a function from task to result. After a crash, a call that had not returned is made again.
 func Func(run func(ctx context.Context, env Env, task string) (string, error)) Engine {
 	type args struct{ Task string }
-	return Engine{Kind: funcKind{}, Tools: []Tool{{
+	return Engine{Kind: funcKind{}, replays: true, Tools: []Tool{{
 		ToolSpec: agent.ToolSpec{Name: "Run"}, Repeatable: true, Outside: true,
 		Timeout: math.MaxInt64, // the task's own deadline applies
 		Run: Typed(func(ctx context.Context, env Env, a args) (string, error) {

@@ -96,16 +96,18 @@ func (c *conversation) startChore(role Role) error {
 	}
 	p.Fork, p.Mute, p.Prompt = config.ReadOnly, true, d.Prompt
 
-	talk, last, err := c.rt.talk(c.ctx, c.log.ID, from.Seq, to.Seq, role == Archival)
+	var preface string
+	limit := c.rt.choreInput(p.Model, maxChoreInput)
+	if role == Archival {
+		id, _ := c.cfg.Identity(&config.Definition{Name: config.General})
+		preface = "The previous digest:\n" + agent.Excerpt(id.Digest, limit/2) + "\n\nThe entries since:\n"
+	}
+	talk, last, err := c.rt.talk(c.ctx, c.log.ID, from.Seq, to.Seq, role == Archival, limit-len(preface))
 	if err != nil {
 		return err
 	}
 	to.Seq = last
-	if role == Archival {
-		id, _ := c.cfg.Identity(&config.Definition{Name: config.General})
-		talk = "The previous digest:\n" + id.Digest + "\n\nThe entries since:\n" + talk
-	}
 	return c.do(func() {
-		_, _ = c.spawn(c.lead, c.request(Requested{Chore: true}), p, TaskStarted{Role: role, Text: talk, Place: to}, nil)
+		_, _ = c.spawn(c.lead, c.request(Requested{Chore: true}), p, TaskStarted{Role: role, Text: preface + talk, Place: to}, nil)
 	})
 }

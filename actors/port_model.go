@@ -62,11 +62,7 @@ func (c customChat) Ask(ctx context.Context, history []agent.Message, onText fun
 		call.ID = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", len(history), i))
 	}
 	if err == nil && reply.Usage == (agent.Usage{}) {
-		reply.Usage.Input = c.fixed / bytesPerToken
-		for i := range history {
-			reply.Usage.Input += history[i].Size() / bytesPerToken
-		}
-		reply.Usage.Output = reply.Message.Size() / bytesPerToken
+		reply.Usage.Input, reply.Usage.Output = estimate(c.fixed, history), reply.Message.Size()/bytesPerToken
 	}
 	if _, unfit := json.Marshal(reply); unfit != nil {
 		return agent.Reply{}, fmt.Errorf("%s: its reply cannot be journalled: %w", c.model, unfit)

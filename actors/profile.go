@@ -166,7 +166,7 @@ func (c *conversation) leadProfile(library *config.Library, choice led, to route
 func (r *Runtime) resolve(d *config.Definition, parent *profile, to route) (*profile, error) {
 	cfg := r.cfg
 	p := &profile{
-		Agent: d.Name, Engine: cmp.Or(strings.ToLower(d.Engine), nativeEngine),
+		Agent: d.Name, Engine: kindOf(d.Engine),
 		Tools: d.Tools, Deny: d.DisallowedTools, Permissions: d.Permissions, Channels: d.Channels,
 		Timeout: cmp.Or(d.Timeout, cfg.Subagents.Timeout), MaxTurns: cmp.Or(d.MaxTurns, cfg.Subagents.MaxTurns),
 		MaxRestarts: *cmp.Or(d.MaxRestarts, &cfg.Supervision.MaxRestarts), Sandbox: cfg.SandboxFor(d.Type),

@@ -33,7 +33,7 @@ func (w *worker) enforce(decisions []agent.Decision) []agent.Decision {
 		return decisions
 	}
 	text, err := w.kit.match(finish.Text)
-	if reply := w.state.Reply; reply != nil { // after a late message, the report is the old one and the new together
+	if reply := w.state.Reply; reply != nil && !w.state.Answered() { // after a late message, the report is the old one and the new together
 		if latest, refused := w.kit.match(reply.Message.Text); refused == nil {
 			text, err = latest, nil
 		}

@@ -181,16 +181,15 @@ func (s *Server) Drain(ctx context.Context) error {
 }
 
 // engage counts a model call or a tool as in flight, until it calls done. While the server drains, it waits instead.
-func (c *conversation) engage(ctx context.Context) (done func(), err error) {
-	if c.rt.server.Load() == nil {
-		return func() {}, nil
-	}
-	var engaged bool
-	if _ = c.locked(func() {
+// As a cancel holds the lock until it has reached every task, the place that one frees at a provider starts no other.
+func (w *worker) engage(ctx context.Context) (done func(), err error) {
+	c, engaged := w.c, false
+	if _ = w.fenced(c.locked, func() {
 		if engaged = !c.draining; engaged {
 			c.engaged++
 		}
 	}); !engaged {
+		defer w.t.clock.Hold()()
 		<-ctx.Done()
 		return nil, context.Cause(ctx)
 	}

@@ -241,3 +241,17 @@ func TestCancellingEverythingStartsNoneOfTheQueuedCalls(t *testing.T) {
 	w.has(w.run("and now?"), "still here")
 	w.calls("part", 1)
 }
+
+func TestTimeoutKeepsTheProvidersWordsFromAWalledGroup(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Subagents.Types = map[string]config.Type{"research": {Timeout: 1}}
+	w.model.On("lead", assign("research", "child"), script.Echo)
+	w.model.On("child", script.Fail(429, "Rate limit reached for organization org-of-the-owner"))
+	view, err := w.boot().In("", "family")
+	w.must(err)
+	result, err := view.Run(w.ctx, actors.Prompt{Text: "lead"})
+	if w.must(err); !view.Config().Walled() {
+		t.Fatal("the group is not walled")
+	}
+	w.lacks(result.Text, "org-of-the-owner")
+}

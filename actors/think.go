@@ -41,7 +41,7 @@ func (w *worker) think() {
 		if th.kit.noModel != nil {
 			return th.kit.noModel
 		}
-		th.size = th.kit.estimate(th.History)
+		th.size = estimate(th.kit.fixed, th.History)
 		if err := w.commit(func() { th.request = c.budgeted(t.request) }); err != nil {
 			return err
 		}
@@ -105,9 +105,10 @@ func (th *thought) guarded(ctx context.Context, models []config.Model, attempt f
 			return err
 		},
 		Retrying: func(err error) {
+			why := c.rt.discreet(t.Task, err).Error()
 			_ = th.do(func() {
-				if err.Error() != t.trouble {
-					c.add(t, Retrying{t.Task, err.Error()})
+				if why != t.trouble {
+					c.add(t, Retrying{t.Task, why})
 				}
 			})
 		},
@@ -141,11 +142,7 @@ func (th *thought) pay(ctx context.Context, model config.Model, input int, ask f
 		return err
 	}
 	defer func() { _ = reserved.settle(agent.Usage{}, nil) }() // after a panic, or a drain
-	// A cancel holds the lock until it has reached every task, so the place that it frees at a provider starts no other.
-	if err := th.fenced(th.c.locked, func() {}); err != nil {
-		return err
-	}
-	done, err := th.c.engage(ctx)
+	done, err := th.engage(ctx)
 	if err != nil {
 		return err
 	}

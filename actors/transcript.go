@@ -10,9 +10,11 @@ import (
 	"github.com/aetheel/aetheel/persistence"
 )
 
-// maxChoreInput bounds what one reflection, archival or summary reads, and maxEntry each remark in it.
+// maxChoreInput bounds the talk that one reflection or archival reads, maxEntry each remark in it, and maxSummarized
+// what a summary reads.
 const (
 	maxChoreInput = 96 << 10
+	maxSummarized = 200 << 10
 	maxEntry      = 4 << 10
 )
 
@@ -66,15 +68,15 @@ func (r *Runtime) remarks(ctx context.Context, conversation, after, until int64,
 
 // talk words remarks for a model, and returns the last event that it covers. If there is too much, all are shortened
 // alike; if even that is too much, the rest waits.
-func (r *Runtime) talk(ctx context.Context, conversation, after, until int64, withReports bool) (text string, last int64, err error) {
+func (r *Runtime) talk(ctx context.Context, conversation, after, until int64, withReports bool, limit int) (text string, last int64, err error) {
 	remarks, err := r.remarks(ctx, conversation, after, until, withReports)
 	if len(remarks) == 0 {
 		return "(Nothing was said.)", until, err
 	}
 	var all strings.Builder
-	each := min(max(maxChoreInput/len(remarks)-128, 200), maxEntry)
+	each := min(max(limit/len(remarks)-128, 200), maxEntry)
 	for i, remark := range remarks {
-		if all.Len() > maxChoreInput {
+		if all.Len() > limit {
 			return all.String(), remarks[i-1].Seq, err
 		}
 		fmt.Fprintf(&all, "%s: %s\n\n", remark.Speaker, agent.Excerpt(remark.Text, each))
@@ -89,7 +91,7 @@ func (r *Runtime) History(ctx context.Context, id string) ([]agent.Message, erro
 	if err != nil {
 		return nil, err
 	}
-	state := agent.NewState(agent.Brief{})
+	state := agent.NewState(agent.Brief{Lead: task == ""})
 	var steps []agent.Message // those of a kind that has no history, or only a log
 	var logged bool
 	err = r.read(ctx, record.ID, persistence.Filter{Actor: cmp.Or(task, leadID)}, func(e entry) {
@@ -110,6 +112,9 @@ func (r *Runtime) History(ctx context.Context, id string) ([]agent.Message, erro
 		}
 		state.Apply(e.seq, e.request, e.event)
 	})
+	if err == nil && task != "" && steps == nil {
+		return nil, Misuse("there is no task %s", task)
+	}
 	if len(state.History) > 0 && !logged {
 		steps = state.History
 	}

@@ -14,13 +14,18 @@ import (
 // bytesPerToken errs on the side of too many tokens for English and for code.
 const bytesPerToken = 3
 
-// measured returns a model with the window that its server has reported, where that is smaller, and smaller again
+// window is a model's, or what its server has reported if that is smaller.
+func (h *hub) window(m config.Model) int {
+	if reported, ok := h.windows.Load(m.Name()); ok {
+		return min(m.Window, reported.(int))
+	}
+	return m.Window
+}
+
+// measured returns a model with that window, or a smaller one
 // if this agent's text has proved to take more tokens than estimated.
 func (w *worker) measured(m config.Model) config.Model {
-	window := m.Window
-	if reported, ok := w.c.rt.windows.Load(m.Name()); ok {
-		window = min(window, reported.(int))
-	}
+	window := w.c.rt.window(m)
 	if refused, ok := w.refused.Load(m.Name()); ok {
 		window = min(window, refused.(int))
 	}
@@ -63,11 +68,19 @@ func (w *worker) resultRoom(k *kit) int {
 	return min(m.Window*3/2, (room(m, m.Window)*bytesPerToken-k.fixed)*2/3)
 }
 
-// estimate is a generous guess at a call's input, in tokens.
-func (k *kit) estimate(history []agent.Message) int {
-	size := k.fixed
+// estimate is a generous guess at a call's input, in tokens, from the size of its prompt and tools.
+func estimate(size int, history []agent.Message) int {
 	for i := range history {
 		size += history[i].Size()
 	}
 	return size / bytesPerToken
+}
+
+// choreInput is how many bytes a reflection or a summary on that model may be given. A task's text is never compacted.
+func (r *Runtime) choreInput(model string, most int) int {
+	m, err := r.cfg.ResolveModel(model)
+	if err != nil {
+		return most
+	}
+	return min(most, room(m, r.window(m))*bytesPerToken*2/3)
 }

@@ -1,8 +1,10 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -22,6 +24,7 @@ type worker struct {
 	kit        *kit
 	preparing  bool
 	rounds     int   // of decisions, in this turn
+	behind     bool  // more mail had come when its last decisions were recorded
 	objections int   // to its result
 	thinking   int64 // the Think whose effect has been started
 	next       int   // the first call that has not been started
@@ -55,10 +58,10 @@ func (w *worker) Receive(ctx actor.Context) {
 		w.prepare()
 		w.rest()
 	case hint:
-		w.turn()
+		w.turn(ctx)
 	case effectEnded:
 		m.then()
-		w.turn()
+		w.turn(ctx)
 		w.rest() // only now, so that the slot passes from one step to the next
 	}
 }
@@ -182,17 +185,22 @@ func (c *conversation) recall(t *task, until int64) (*agent.State, error) {
 }
 
 // turn brings the state up to date and lets the kind decide, until it has nothing to add.
-func (w *worker) turn() {
+func (w *worker) turn(ctx actor.Context) {
 	if w.preparing {
 		return
 	}
-	w.rounds = 0
+	w.rounds, w.behind = 0, false
 	// This first exchange commits nothing, so that an outcome shares a commit with what is decided about it.
 	for entries, ok := w.exchange(w.c.locked, nil); ok; {
 		for _, e := range entries {
 			w.state.Apply(e.seq, e.request, e.event)
 		}
 		if !w.stint.live() {
+			return
+		}
+		if w.behind { // under steady mail, its effects and its own mailbox must have their turn too
+			w.act()
+			ctx.Send(ctx.Self(), hint{})
 			return
 		}
 		decisions := w.enforce(w.kit.kind.Decide(w.state))
@@ -204,7 +212,7 @@ func (w *worker) turn() {
 	}
 }
 
-// exchange records decisions, unless events have come that the kind did not see, and returns all that is new.
+// exchange records decisions, unless events that the kind did not see have voided them, and returns all that is new.
 // It reports false if the worker cannot go on as it is.
 func (w *worker) exchange(under func(func()) error, decisions []agent.Decision) (entries []entry, ok bool) {
 	t := w.t
@@ -212,7 +220,11 @@ func (w *worker) exchange(under func(func()) error, decisions []agent.Decision) 
 		if ok = t.profile == w.kit.profile; !ok {
 			return
 		}
-		if len(t.pending) == 0 && len(decisions) > 0 {
+		if len(t.pending) > 0 {
+			decisions = despite(t.pending, decisions)
+			w.behind = len(decisions) > 0
+		}
+		if len(decisions) > 0 {
 			w.propose(decisions)
 			w.rounds++
 		}
@@ -224,6 +236,26 @@ func (w *worker) exchange(under func(func()) error, decisions []agent.Decision) 
 		w.prepare()
 	}
 	return entries, ok
+}
+
+// despite returns the decisions that still hold once more events have come, which is none unless those are all
+// ordinary messages, and the kind saves how far it has read. They then stay in its inbox.
+func despite(news []entry, decisions []agent.Decision) []agent.Decision {
+	var saves bool
+	decisions = slices.Clone(decisions)
+	for i, decision := range decisions {
+		switch d := decision.(type) {
+		case agent.Think, agent.Finish:
+			return nil
+		case agent.Save:
+			d.Before = cmp.Or(d.Before, news[0].seq)
+			decisions[i], saves = d, true
+		}
+	}
+	if !saves || slices.ContainsFunc(news, func(e entry) bool { m, mail := e.event.(agent.Heard); return !mail || m.Urgent }) {
+		return nil
+	}
+	return decisions
 }
 
 // propose records a kind's decisions.

@@ -28,7 +28,9 @@ func (s *Store) Erase(c Conversation) (done bool, err error) {
 		}
 		rows, err := result.RowsAffected()
 		if done = rows > 0; done {
-			_, err = tx.Exec(`DELETE FROM events WHERE conversation = ?`, c.ID)
+			if _, err = tx.Exec(`DELETE FROM events WHERE conversation = ?`, c.ID); err == nil {
+				_, err = tx.Exec(`DELETE FROM inbox WHERE conversation = ?`, c.ID)
+			}
 		}
 		return err
 	})

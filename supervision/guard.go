@@ -71,10 +71,7 @@ func (g *Guard) Do(ctx context.Context, call Call) error {
 		if call.Retrying != nil {
 			call.Retrying(err)
 		}
-		select {
-		case <-time.After(wait + rand.N(min(wait/4, time.Second)+1)):
-		case <-ctx.Done():
-		}
+		Sleep(ctx, wait+rand.N(min(wait/4, time.Second)+1))
 	}
 	return context.Cause(ctx)
 }

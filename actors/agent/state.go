@@ -149,6 +149,9 @@ func (s *State) Woken() bool {
 // Owing reports whether the lead's last turn was cut short, so that it still owes an answer.
 func (s *State) Owing() bool { return s.owing }
 
+// Answered reports whether Reply was the answer to another's question.
+func (s *State) Answered() bool { return s.answered }
+
 // Call returns the call with that label, or nil.
 func (s *State) Call(label string) *Call {
 	if i := slices.IndexFunc(s.Calls, func(c Call) bool { return c.Label == label }); i >= 0 {

@@ -97,7 +97,7 @@ func mustJSON(value any) []byte {
 // A Handler is an [agent.Kind]. Its error fails the task.
 //
 // It must be quick, and act through self alone. It may be called again with the same message and the same State, after
-// a crash or if more has arrived meanwhile, but only one of those calls ever takes effect.
+// a crash or if a result has arrived meanwhile, but only one of those calls ever takes effect.
 type Handler[S any] func(self *Self[S], m Message) error
 
 // batch bounds the messages handled in one commit.
