@@ -58,10 +58,11 @@ const maxUnseen = 50
 func (c *Context) compact(e Compacted) {
 	text := "[The earlier part of this conversation has been replaced with these notes.]\n" + e.Summary
 	if c.unseenAt < e.Cut && len(c.unseen) > 0 {
-		text += "\n\n[These had only just come, and did not fit. Read them, in parts, where the notes fall short.]"
+		lines := []string{"[These had only just come, and did not fit. Read them, in parts, where the notes fall short.]"}
 		for _, seq := range c.unseen[:min(len(c.unseen), maxUnseen)] {
-			text += "\n" + Handle(seq)
+			lines = append(lines, Handle(seq))
 		}
+		text += "\n\n" + strings.Join(lines, "\n")
 	}
 	if c.promptAt < e.Cut && c.Prompt != "" {
 		text += "\n\n[What you were asked, word for word.]\n" + c.Prompt

@@ -185,8 +185,8 @@ func TestBadSetupsAreExplained(t *testing.T) {
 		"absent.json":            func(w *world) { hook(w, config.Webhook{Schema: filepath.Join(w.cfg.Project, "absent.json")}) },
 		"broken.json":            func(w *world) { hook(w, config.Webhook{Schema: w.write("broken.json", `{"type": `)}) },
 		"old.json":               func(w *world) { hook(w, config.Webhook{Schema: w.write("old.json", `{"$schema": "urn:draft-00"}`)}) },
-		`"requried" is no keyword`: func(w *world) {
-			hook(w, config.Webhook{Schema: w.write("typo.json", `{"x-note": 1, "items": {"requried": ["id"]}}`)})
+		`"requires" is no keyword`: func(w *world) {
+			hook(w, config.Webhook{Schema: w.write("typo.json", `{"x-note": 1, "items": {"requires": ["id"]}}`)})
 		},
 		"goes in a URL": func(w *world) { w.cfg.Webhooks = map[string]config.Webhook{"a/b": {SecretEnv: "HOOK_SECRET"}} },
 	} {
