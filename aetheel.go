@@ -149,7 +149,7 @@ func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
 		return actors.Equipment{}, err
 	}
 	forks := fork.New(cfg.Home, policy.Hidden)
-	forks.Guarded, forks.Tenure = policy.Guarded, w.tenure
+	forks.Guarded, forks.Settings, forks.Tenure = policy.Guarded, cfg.File, w.tenure
 	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))}
 	if !cfg.Walled() {
 		e.Sources = []actors.ToolSource{w.servers.Tools}

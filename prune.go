@@ -1,6 +1,7 @@
 package aetheel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,7 +20,8 @@ type Pruned struct {
 }
 
 // Prune removes for good, from every project, what has not changed for longer than age: conversations, kept forks and
-// undo records. It spares unfinished work, undelivered replies and the record of usage. With dry, it only counts.
+// undo records. It spares unfinished work, undelivered replies, the sources of the branches that stay and the record
+// of usage. With dry, it only counts.
 func (rt *Runtime) Prune(ctx context.Context, age time.Duration, dry bool) (n Pruned, err error) {
 	if rt.Config().Walled() {
 		return n, actors.Misuse("only the owner can prune")
@@ -29,12 +31,14 @@ func (rt *Runtime) Prune(ctx context.Context, age time.Duration, dry bool) (n Pr
 	if err != nil {
 		return n, err
 	}
+	slices.SortFunc(all, func(a, b persistence.Conversation) int { return cmp.Compare(b.ID, a.ID) }) // a branch before its source
 	var open []int64
+	sources := map[string]bool{}
 	for _, c := range all {
 		if c.Open() {
 			open = append(open, c.ID)
 		}
-		gone := !c.Open() && time.Since(c.Updated) > age && (c.Address == "" || c.Delivered >= c.Head)
+		gone := !c.Open() && time.Since(c.Updated) > age && (c.Address == "" || c.Delivered >= c.Head) && !sources[c.Name]
 		if gone && !dry {
 			if gone, err = store.Erase(c); gone {
 				err = claude.Forget(context.WithoutCancel(ctx), rt.Config(), c) // no later run would know of it
@@ -45,7 +49,13 @@ func (rt *Runtime) Prune(ctx context.Context, age time.Duration, dry bool) (n Pr
 		}
 		if gone {
 			n.Conversations++
+			continue
 		}
+		source, err := rt.Source(ctx, c)
+		if err != nil {
+			return n, err
+		}
+		sources[source] = true
 	}
 	needed := func(fork string) bool { return slices.Contains(open, actors.ConversationOf(fork)) }
 	if n.Forks, n.Undos, err = rt.forks.Prune(ctx, age, needed, dry); err != nil || dry || n.Conversations == 0 {

@@ -35,7 +35,7 @@ func (r *Runtime) Branch(ctx context.Context, b Branch) error {
 	if r, err = r.In(source.Project, source.Group); err != nil {
 		return err
 	}
-	record, err := r.create(ctx, persistence.Conversation{Name: b.Name, Origin: "branch", Address: b.Address, Title: "branch of " + source.Name})
+	record, err := r.create(ctx, persistence.Conversation{Name: b.Name, Origin: originBranch, Address: b.Address, Title: "branch of " + source.Name})
 	if err != nil {
 		return err
 	}
@@ -65,6 +65,16 @@ func (r *Runtime) Branch(ctx context.Context, b Branch) error {
 		return errors.Join(err, taken)
 	})
 }
+
+// Source names the conversation that one is a branch of, if any.
+func (r *Runtime) Source(ctx context.Context, c persistence.Conversation) (name string, err error) {
+	if c.Origin == originBranch {
+		err = r.read(ctx, c.ID, persistence.Filter{Types: []string{branched{}.Type()}, Limit: 1}, func(e entry) { name = e.event.(branched).Source })
+	}
+	return name, err
+}
+
+const originBranch = "branch"
 
 // settledHistory folds the lead's events up to the end of its last finished turn.
 func (l *ledger) settledHistory() []agent.Message {

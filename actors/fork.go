@@ -30,7 +30,7 @@ func (c *conversation) forkOf(ctx context.Context, t *task) (fork Fork, err erro
 		spec.Parent, err = c.forkOf(ctx, t.parent)
 	}
 	if err == nil {
-		err = c.locked(func() { spec.Strategy, spec.Written = t.profile.Fork, t.wrote })
+		err = c.locked(func() { spec.Strategy, spec.Written, spec.Recalls = t.profile.Fork, t.wrote, t.recalls })
 	}
 	if err == nil {
 		fork, err = c.equipment.Forks.Open(ctx, spec)

@@ -72,6 +72,7 @@ type task struct {
 	usage       agent.Usage
 	ran         time.Duration
 	wrote       bool
+	recalls     bool // its history may show files
 
 	// pending holds the events that its worker has yet to fold in.
 	pending []entry
@@ -191,7 +192,10 @@ func (l *ledger) applyToTask(t *task, e entry) {
 		if event.ID != "" {
 			put(&t.told, event.ID, true)
 		}
+	case agent.Seeded, agent.Checkpoint:
+		t.recalls = true
 	case agent.Returned:
+		t.recalls = t.recalls || event.Outside
 		if t.wrote = t.wrote || event.Wrote; event.Call < 0 {
 			put(&t.side, event.Call, new(event))
 		}

@@ -69,7 +69,14 @@ type receipt struct {
 }
 
 func (r *Runtime) obey(ctx context.Context, record persistence.Conversation, o order) (out receipt, err error) {
-	if r, err = r.In(record.Project, record.Group); err != nil {
+	view, err := r.In(record.Project, record.Group)
+	if err != nil && o.Cancel != nil { // its folder has gone, or has bad settings, and nothing else could end its work
+		view, err = r.root, nil
+		if record.Group != "" {
+			view, err = r.In("", record.Group)
+		}
+	}
+	if r = view; err != nil {
 		return out, err
 	}
 	switch {

@@ -31,6 +31,8 @@ type ForkSpec struct {
 	Continues string
 	// Written says that the journal shows a change to this fork, so it is an error if the fork is missing.
 	Written bool
+	// Recalls says that the agent may have files in mind already. If the fork is new, it cannot tell which versions.
+	Recalls bool
 }
 
 // A Fork is one task's view of its parent's files. It is safe for concurrent use.

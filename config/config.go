@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/BurntSushi/toml"
 )
 
 // Config is aetheel.toml, and where the runtime finds everything else. Begin with [Default] or [Load].
@@ -20,6 +22,11 @@ type Config struct {
 	Getenv func(string) string `toml:"-"`
 	// Withheld lists the project's settings that were left out for want of trust.
 	Withheld []string `toml:"-"`
+	// File is the settings file that was named in place of the usual ones, if any.
+	File string `toml:"-"`
+	// homes are the settings before the project's file was laid over them, and ownKeys what that file set.
+	homes   *Config    `toml:"-"`
+	ownKeys []toml.Key `toml:"-"`
 	// writable keeps the mounts that [Config.For] has replaced, since other agents still have them.
 	writable []string `toml:"-"`
 
@@ -211,7 +218,7 @@ func (c *Config) Clone() *Config {
 	s.Model.Aliases, s.Providers = maps.Clone(c.Model.Aliases), maps.Clone(c.Providers)
 	s.MCP, s.Webhooks, s.Groups = maps.Clone(c.MCP), maps.Clone(c.Webhooks), maps.Clone(c.Groups)
 	s.Subagents.Types = maps.Clone(c.Subagents.Types)
-	s.Withheld = slices.Clip(c.Withheld)
+	s.Withheld, s.ownKeys = slices.Clip(c.Withheld), slices.Clip(c.ownKeys)
 	s.Tools.Allow, s.Tools.Approve, s.Tools.Deny = slices.Clip(c.Tools.Allow), slices.Clip(c.Tools.Approve), slices.Clip(c.Tools.Deny)
 	for name, p := range s.Providers {
 		p.Models = maps.Clone(p.Models)

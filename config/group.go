@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -68,6 +69,9 @@ func (c *Config) For(project, group string) (*Config, error) {
 	if err := s.locate(); err != nil {
 		return nil, err
 	}
+	if s.Project != c.Project {
+		s.leaveProject()
+	}
 	if home, _ := realPath(c.Home); s.Project != c.Project && !within(home, s.Project) {
 		if err := s.overlay(openFolder(s.Project).pathOf(FileName), s.trusted()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -91,6 +95,25 @@ func (c *Config) For(project, group string) (*Config, error) {
 		}
 	}
 	return s, nil
+}
+
+// leaveProject takes back the agents that the project's own file defines, and what it allows them. Its other
+// settings are those of the process, and hold wherever that works.
+func (c *Config) leaveProject() {
+	for _, key := range c.ownKeys {
+		switch home := c.homes; {
+		case isType(key):
+			delete(c.Subagents.Types, key[2])
+			if t, ok := home.Subagents.Types[key[2]]; ok {
+				c.Subagents.Types[key[2]] = t
+			}
+		case key.String() == "tools.allow":
+			c.Tools.Allow = home.Tools.Allow
+		case key[0] == "sandbox" && slices.Contains([]string{"kind", "network", "mounts", "env"}, key[1]) && loosens(key[1], home.Sandbox, c.Sandbox):
+			assign(reflect.ValueOf(c).Elem(), reflect.ValueOf(home).Elem(), key)
+		}
+	}
+	c.homes, c.ownKeys = nil, nil
 }
 
 // wall takes away what the owner has opened up for their own work.

@@ -39,9 +39,13 @@ func Load(src Source) (*Config, error) {
 		return nil, err
 	}
 	if src.File != "" {
+		c.File, _ = realPath(src.File) // reading it says what is wrong
 		return c, c.overlay(src.File, true)
 	}
 	for _, dir := range slices.Compact([]string{c.Home, c.Project}) {
+		if dir != c.Home {
+			c.homes = c.Clone()
+		}
 		err := c.overlay(openFolder(dir).pathOf(FileName), dir == c.Home || c.trusted())
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -94,11 +98,15 @@ func (c *Config) overlay(path string, trusted bool) error {
 			layer.Webhooks[name] = hook
 		}
 	}
-	for _, written := range meta.Keys() {
-		key, err := canonical(written, meta.Type(written...) == "Hash")
-		if err != nil {
+	spelt := spellings{}
+	for _, written := range meta.Keys() { // all of them first, as one may spoil what was decoded for another
+		if _, err := spelt.canonical(written, meta.Type(written...) == "Hash"); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
+	}
+	for _, written := range meta.Keys() {
+		key, _ := spelt.canonical(written, meta.Type(written...) == "Hash")
+		layer := c.rename(key, layer)
 		switch table := meta.Type(written...) == "Hash"; {
 		case table && trusted:
 			c.switchOn(key)
@@ -107,6 +115,9 @@ func (c *Config) overlay(path string, trusted bool) error {
 			c.Withheld = append(c.Withheld, key.String())
 		default:
 			c.switchOn(key)
+			if c.homes != nil {
+				c.ownKeys = append(c.ownKeys, key)
+			}
 			assign(reflect.ValueOf(c).Elem(), reflect.ValueOf(layer).Elem(), key)
 		}
 	}
@@ -115,6 +126,24 @@ func (c *Config) overlay(path string, trusted bool) error {
 	}
 	return nil
 }
+
+// rename gives the type that key is about the name under which it has settings already, so that they add up. It returns
+// a layer that has it under that name.
+func (c *Config) rename(key toml.Key, layer *Config) *Config {
+	if !isType(key) {
+		return layer
+	}
+	for name := range c.Subagents.Types {
+		if SameName(name, key[2]) {
+			layer = new(*layer)
+			layer.Subagents.Types, key[2] = map[string]Type{name: layer.Subagents.Types[key[2]]}, name
+			break
+		}
+	}
+	return layer
+}
+
+func isType(key toml.Key) bool { return len(key) > 2 && key[0] == "subagents" && key[1] == "types" }
 
 // keysOf lists a section's keys by field index.
 func keysOf(section reflect.Type) []string {
@@ -125,11 +154,18 @@ func keysOf(section reflect.Type) []string {
 	return keys
 }
 
+// spellings holds how a file has written the path of each named section, by its canonical form.
+type spellings map[string]string
+
 // canonical spells a key in lower case, or names the valid key that is nearest to it.
-func canonical(written toml.Key, isTable bool) (toml.Key, error) {
+func (s spellings) canonical(written toml.Key, isTable bool) (toml.Key, error) {
 	key, t := slices.Clone(written), reflect.TypeFor[Config]()
 	for depth, part := range written {
 		if t.Kind() == reflect.Map {
+			section, now := key[:depth+1].String(), written[:depth+1].String()
+			if s[section] = cmp.Or(s[section], now); s[section] != now { // the decoder would keep only one
+				return nil, fmt.Errorf("[%s] is also written [%s]: use one spelling", s[section], now)
+			}
 			t = t.Elem()
 			continue
 		}

@@ -156,7 +156,7 @@ func TestProjectNeedsTrustOnlyToReachFurther(t *testing.T) {
 
 func sameSettings(a, b *Config) bool {
 	bare := func(c Config) Config {
-		c.Home, c.Project, c.Getenv, c.Withheld = "", "", nil, nil
+		c.Home, c.Project, c.Getenv, c.Withheld, c.homes, c.ownKeys = "", "", nil, nil, nil, nil
 		return c
 	}
 	return reflect.DeepEqual(bare(*a), bare(*b))

@@ -89,6 +89,8 @@ func (c *Config) providerNeedsTrust(key toml.Key, p Provider) bool {
 			now.BaseURL = p.BaseURL // wherever in the file it stands
 		}
 		return lowersPrice(last, now.model(name, key[3]), p.Models[key[3]])
+	case last == "base_url" && p.BaseURL == "": // which would lead back to the preset's
+		return c.Providers[name].BaseURL != ""
 	case last == "base_url":
 		return !local && p.BaseURL != own.baseURL && p.BaseURL != c.Providers[name].BaseURL
 	case last == "api_key_env":

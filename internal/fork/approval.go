@@ -3,6 +3,8 @@ package fork
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,7 +28,8 @@ func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, err
 		}
 		// A link in the place of a parent folder redirects the settings too.
 		name := strings.ToLower(c.name) + "/"
-		if slices.ContainsFunc(guarded, func(g string) bool { return strings.HasPrefix(name, g) || strings.HasPrefix(g, name) }) {
+		if slices.ContainsFunc(guarded, func(g string) bool { return strings.HasPrefix(name, g) || strings.HasPrefix(g, name) }) ||
+			slices.ContainsFunc(settingsNames, func(s string) bool { return strings.Contains(name, "/"+s+"/") }) {
 			settings = append(settings, c.name)
 		}
 		if !c.ours.Exists() && arrives[c.base.Sum] { // It has only moved.
@@ -54,13 +57,30 @@ func (f *Fork) needsApproval(ctx context.Context, changes []change) (string, err
 	return strings.Join(append(reasons, lost...), "; "), err
 }
 
-// guarded lists where Aetheel's settings are, by name and by where links lead, in lower case with a final slash.
-func (f *Fork) guarded() []string {
-	var names []string
-	for _, name := range []string{"aetheel.toml", ".aetheel", ".aetheel/agents", ".claude/agents"} {
-		names = append(names, name+"/")
-		if resolved, _, err := f.view().Resolve(name, f.project.dir, anyName); err == nil {
-			names = append(names, strings.ToLower(resolved)+"/")
+// settingsNames are where Aetheel looks for its settings, in the project or in any folder that is used as one.
+var settingsNames = []string{"aetheel.toml", ".aetheel", ".aetheel/agents", ".claude/agents"}
+
+// guarded lists where the project's settings are, by name and by where links lead, in lower case with a final slash.
+func (f *Fork) guarded() (names []string) {
+	view, seen := f.view(), map[string]bool{}
+	places := slices.Clone(settingsNames)
+	if name, err := filepath.Rel(f.project.dir, f.store.Settings); err == nil && filepath.IsLocal(name) {
+		places = append(places, filepath.ToSlash(name))
+	}
+	for ; len(places) > 0; places = places[1:] {
+		names = append(names, strings.ToLower(places[0])+"/")
+		resolved, entry, err := view.Resolve(places[0], f.project.dir, anyName)
+		if err != nil || seen[resolved] {
+			continue
+		}
+		names, seen[resolved] = append(names, strings.ToLower(resolved)+"/"), true
+		if entry.IsDir() && places[0] != ".aetheel" { // which may be a whole home
+			_ = view.Walk(resolved, func(name string, entry fs.DirEntry) error { // what cannot be listed defines no agent
+				if entry.Type()&fs.ModeSymlink != 0 {
+					places = append(places, name)
+				}
+				return nil
+			})
 		}
 	}
 	return names

@@ -33,7 +33,7 @@ func (f *Fork) create(ctx context.Context, spec actors.ForkSpec) error {
 }
 
 func (f *Fork) fill(ctx context.Context, spec actors.ForkSpec) error {
-	_ = f.locked(func() error { f.blank(); return nil })
+	_ = f.locked(func() error { f.blank(); f.record.Recalls = spec.Recalls; return nil })
 	var err error
 	switch spec.Strategy {
 	case config.FullCopy:

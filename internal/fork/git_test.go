@@ -306,3 +306,16 @@ func TestGitDoesNotMissHiddenFilesInACopy(t *testing.T) {
 		})
 	}
 }
+
+func TestDeletingUncommittedWorkNeedsApproval(t *testing.T) {
+	bothWays(t, files{".gitignore": "*.gz\n", "notes.txt": "committed\n"}, func(w *world) {
+		w.commitAll()
+		w.save("notes.txt", "uncommitted\n")
+		later()
+		f := w.fork("a", nil)
+		w.run(f, "gzip notes.txt")
+		if result := w.try(f); result.NeedsApproval == "" {
+			w.Fatalf("both the file and its archive are gone: %+v", result)
+		}
+	})
+}

@@ -24,6 +24,8 @@ type record struct {
 	Unresolved []string `json:"unresolved,omitempty"`
 	// Unsettled says that the layer may hold changes that have no base yet, so it must not be merged as it is.
 	Unsettled bool `json:"unsettled,omitempty"`
+	// Recalls says that its agent may know versions of files from before the fork, of which it has no note.
+	Recalls bool `json:"recalls,omitempty"`
 	// Replaces names a fork whose changes this one has all taken over, and which a crash may have left.
 	Replaces string `json:"replaces,omitempty"`
 	// Landed are the files of the last merge into a parent, to report again if a crash swallowed the result.

@@ -36,6 +36,8 @@ func (f *Fork) known(name string, now layer.Version) (v layer.Version, ok bool, 
 		return v, !last.Unknown, nil
 	case noted:
 		return now, !now.Exists() && !note.Exists(), nil
+	case f.record.Recalls:
+		return now, !now.Exists(), nil
 	}
 	ok, err = f.older(f.view(), name, now)
 	return now, ok, err
@@ -127,6 +129,7 @@ func (f *Fork) claim() error {
 
 // inherit takes over what the agent saw in the fork that this one continues.
 func (f *Fork) inherit(old *Fork) error {
+	f.record.Recalls = old.record.Recalls
 	for _, name := range old.seen.Names() {
 		last, _ := old.seen.Get(name)
 		stored, err := f.seen.Store(old.seen.Fetch(last.Stored))

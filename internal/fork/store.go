@@ -48,6 +48,8 @@ var (
 type Store struct {
 	// Guarded names the files that tools may not open though commands need them. Set it before the first fork.
 	Guarded func(name string) bool
+	// Settings is a file, besides those in the usual places, whose changes need approval.
+	Settings string
 	// Tenure is set, likewise, if other machines share the home.
 	Tenure *Tenure
 

@@ -13,7 +13,7 @@ import (
 
 var (
 	errGit    = fmt.Errorf("file tools may not write under .git: %w", fs.ErrPermission)
-	errUnseen = errors.New("this file has changed since you saw it: read it again, all of it, before you replace it")
+	errUnseen = errors.New("this file may have changed since you saw it: read it again, all of it, before you replace it")
 )
 
 // An edit names a write that was announced by [Fork.Editing]: the file, and the sum of its new content.

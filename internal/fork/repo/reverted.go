@@ -16,7 +16,8 @@ import (
 	"github.com/aetheel/aetheel/internal/fork/layer"
 )
 
-// Reverted returns, in order, the names whose new version is the one in HEAD or the index, when the user's file is not.
+// Reverted returns, in order, the names whose new version is the one in HEAD or the index, when the user's file is not,
+// and those that are deleted when it is neither. Git is not asked to compare, as that could run the repository's filters.
 func (r *Repo) Reverted(ctx context.Context, versions map[string]layer.Version) (names []string, err error) {
 	staged, err := r.objects(ctx, 1, "ls-files", "-s")
 	if err != nil {
@@ -36,18 +37,19 @@ func (r *Repo) Reverted(ctx context.Context, versions map[string]layer.Version) 
 			continue
 		}
 		users, err := layer.Stack{r.root}.Version(file)
+		var reverts, safe bool
 		for _, id := range slices.Compact([]string{committed[file], staged[file]}) {
 			will, failed := isObject(ours, id)
-			if err = errors.Join(err, failed); will {
-				// A file that the user is saving just now counts as changed.
-				if was, _ := isObject(users, id); !was {
-					names = append(names, name)
-					break
-				}
+			if err = errors.Join(err, failed); will || !ours.Exists() {
+				was, _ := isObject(users, id) // A file that the user is saving just now counts as changed.
+				reverts, safe = reverts || will && !was, safe || was
 			}
 		}
 		if err != nil {
 			return nil, err
+		}
+		if reverts || !ours.Exists() && users.Sum != "" && !safe {
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)

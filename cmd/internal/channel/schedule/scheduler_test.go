@@ -363,3 +363,17 @@ func TestASingleRunThatFailsIsKept(t *testing.T) {
 		t.Errorf("%v, %q", must(List(w.ctx, w.rt)), w.notices())
 	}
 }
+
+func TestAFailedRunEndsThoughItsProjectIsAway(t *testing.T) {
+	w := newWorld(t)
+	w.model.On("report", aetheeltest.Hang)
+	dir := t.TempDir()
+	w.add(must(w.rt.In(dir, "")), "")
+	w.look(time.Hour)
+	w.check(w.model.Await(w.ctx, "report", 1))
+	w.check(w.rt.Close())
+	w.check(os.Remove(dir))
+	w.start()
+	w.pass(0)
+	w.nothingIsResumable()
+}
