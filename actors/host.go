@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"strings"
-
-	"golang.org/x/sync/singleflight"
+	"sync"
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
@@ -20,8 +19,8 @@ import (
 type Host struct {
 	w   *worker
 	kit *kit
-	// calling holds the calls in flight, by key.
-	calling singleflight.Group
+	// calling holds the calls in flight: by key, a channel that is closed when it returns.
+	calling sync.Map
 	// The conversation's lock guards these.
 	calls  int
 	guests []*task
@@ -132,8 +131,20 @@ func (h *Host) Permit(ctx context.Context, key, tool string, args json.RawMessag
 // A tool that has the fork mounted must not call what needs the fork: file tools, Bash, Team or Join. For the same
 // reason, a child that can write is started in the background.
 func (h *Host) Call(ctx context.Context, key, tool string, args json.RawMessage) (string, error) {
-	text, err, _ := h.calling.Do(key, func() (any, error) { return h.call(ctx, key, tool, args) })
-	return text.(string), err
+	done := make(chan struct{})
+	defer close(done)
+	for {
+		other, taken := h.calling.LoadOrStore(key, done)
+		if !taken {
+			defer h.calling.Delete(key)
+			return h.call(ctx, key, tool, args)
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		}
+	}
 }
 
 func (h *Host) call(ctx context.Context, key, tool string, args json.RawMessage) (string, error) {

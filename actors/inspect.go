@@ -126,8 +126,11 @@ func (r *Runtime) state(ctx context.Context, record persistence.Conversation) st
 		if res.c.locked(func() {}) == nil {
 			return Running
 		}
+		res.c.mu.Lock()
+		last := res.c.flushed
+		res.c.mu.Unlock()
 		select { // it is on its way out, and its last commit says why
-		case <-res.gone:
+		case <-last.done:
 		case <-ctx.Done():
 		}
 	} else if owned, _ := r.store.Owned(record.ID); owned[record.ID] {
@@ -146,11 +149,11 @@ func (r *Runtime) Inspect(ctx context.Context, id string) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
+	s := Snapshot{Conversation: r.describe(ctx, record)} // first, so that the tasks are no older than it
 	l, err := r.replay(ctx, record, 0)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	s := Snapshot{Conversation: r.describe(ctx, record)}
 	tops := l.lead.children
 	if taskID != "" {
 		if tops = []*task{l.tasks[taskID]}; tops[0] == nil {

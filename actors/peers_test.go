@@ -2,6 +2,7 @@ package actors_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -56,5 +57,27 @@ func TestJobGoesToTheFirstNodeThatHasItsKinds(t *testing.T) {
 	}
 	if _, err := entry.Spawn(w.ctx, actors.Job{Agent: "d", Text: "go"}); err == nil || actors.Movable(err) {
 		t.Errorf("a kind that no node has gave %v", err)
+	}
+}
+
+func TestSomeNodeAnswersWhenAnOrderAndAnOpenTaskNeedDifferentKinds(t *testing.T) {
+	w, peers, running := newWorld(t), &queue{}, make(chan struct{})
+	w.kind("b", func(ctx context.Context, _ actors.Env, _ string) (string, error) {
+		close(running)
+		<-ctx.Done()
+		return "", ctx.Err()
+	})
+	w.boot().spawn(actors.Job{Agent: "b", Text: "go"})
+	<-running
+	w.stop()
+	var node *world
+	for _, kind := range []string{"a", "b"} {
+		w.parts.Engines = nil
+		w.kind(kind, func(context.Context, actors.Env, string) (string, error) { return "ok", nil })
+		node = w.twin()
+		peers.servers, peers.kinds = append(peers.servers, node.Serve(peers)), append(peers.kinds, node.Kinds())
+	}
+	if _, err := node.SpawnAll(w.ctx, "talk", actors.Job{Agent: "a", Text: "go"}); errors.Is(err, actors.ErrUnfit) {
+		t.Error("every node has passed the order on:", err)
 	}
 }

@@ -106,7 +106,7 @@ func (s *Server) Obey(ctx context.Context, conversation int64, sealed []byte) ([
 func (s *Server) suits(record persistence.Conversation, o order) error {
 	own := s.rt.Kinds()
 	others := slices.DeleteFunc(s.peers.Kinds(), func(kinds []string) bool { return hasAll(own, kinds) })
-	if len(others) == 0 || s.rt.resident(record.ID) != nil {
+	if len(others) == 0 || record.Open() || s.rt.resident(record.ID) != nil { // open work has needs of its own
 		return nil
 	}
 	view, err := s.rt.In(record.Project, record.Group)

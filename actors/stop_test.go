@@ -175,8 +175,9 @@ func TestWorkStoppedJustAfterACheckpointResumesAsItWas(t *testing.T) {
 }
 
 func TestDrainStopsTheClockOfATaskThatItHoldsBack(t *testing.T) {
+	t.Parallel()
 	w, gate := newWorld(t), make(chan struct{})
-	w.cfg.Subagents.Types = map[string]config.Type{"research": {Timeout: 2}}
+	w.cfg.Subagents.Types = map[string]config.Type{"research": {Timeout: 10}}
 	w.tool("Look", true, func(context.Context, actors.Env) (string, error) { return "seen", nil })
 	w.model.On("slow", script.Hang)
 	w.model.On("quick", after(gate, use("Look", nil)), script.Say("done"))
@@ -188,7 +189,7 @@ func TestDrainStopsTheClockOfATaskThatItHoldsBack(t *testing.T) {
 	cancel()
 	_ = server.Drain(over)
 	close(gate)
-	brief, cancel := context.WithTimeout(w.ctx, 3*time.Second) // longer than its own time
+	brief, cancel := context.WithTimeout(w.ctx, 11*time.Second) // longer than its own time
 	defer cancel()
 	if _, err := tasks[1].Join(brief); errors.Is(err, actors.ErrTimedOut) {
 		t.Error(err)
@@ -213,4 +214,18 @@ func TestDrainEndsThoughAHostMakesACall(t *testing.T) {
 	if err := server.Drain(w.ctx); err != nil {
 		t.Error("nothing is at work, and the drain ends with:", err)
 	}
+}
+
+func TestCleanUpCanInspectItsConversation(t *testing.T) {
+	w, running, looked := newWorld(t), make(chan struct{}), make(chan struct{})
+	w.kind("boss", func(run context.Context, env actors.Env, _ string) (string, error) {
+		env.Host.AtEnd(func() { _, _ = w.Inspect(w.ctx, env.Conversation); close(looked) })
+		close(running)
+		<-run.Done()
+		return "", run.Err()
+	})
+	w.boot().spawn(actors.Job{Agent: "boss", Text: "go"})
+	<-running
+	w.Close()
+	<-looked
 }

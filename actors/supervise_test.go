@@ -255,3 +255,23 @@ func TestTimeoutKeepsTheProvidersWordsFromAWalledGroup(t *testing.T) {
 	}
 	w.lacks(result.Text, "org-of-the-owner")
 }
+
+func TestALimitedModelIsTriedAgainIfTheFallbackIsOfNoUse(t *testing.T) {
+	w := newWorld(t)
+	w.cfg.Model.Fallback = []string{"mock/spare"}
+	var limited atomic.Bool
+	w.model.On("part", script.Func(func(r script.Request) script.Reply {
+		if r.Model == "spare" {
+			return script.Fail(http.StatusPaymentRequired, "insufficient balance")
+		}
+		if limited.Swap(true) {
+			return script.Say("through")
+		}
+		reply := script.Fail(http.StatusTooManyRequests, "slow down")
+		reply.Header = http.Header{"Retry-After": {"3600"}}
+		return reply
+	}))
+	if report, err := w.boot().spawn(actors.Job{Text: "part"})[0].Join(w.ctx); report.Text != "through" {
+		t.Error(err)
+	}
+}

@@ -239,20 +239,24 @@ func (w *worker) exchange(under func(func()) error, decisions []agent.Decision) 
 }
 
 // despite returns the decisions that still hold once more events have come, which is none unless those are all
-// ordinary messages, and the kind saves how far it has read. They then stay in its inbox.
+// ordinary messages, and the kind saves how far it has read. They then stay in its inbox, or it has said that it is deaf to them.
 func despite(news []entry, decisions []agent.Decision) []agent.Decision {
-	var saves bool
+	var stands bool
 	decisions = slices.Clone(decisions)
 	for i, decision := range decisions {
 		switch d := decision.(type) {
-		case agent.Think, agent.Finish:
+		case agent.Think:
 			return nil
+		case agent.Finish:
+			if stands = d.Deaf; !stands {
+				return nil
+			}
 		case agent.Save:
 			d.Before = cmp.Or(d.Before, news[0].seq)
-			decisions[i], saves = d, true
+			decisions[i], stands = d, true
 		}
 	}
-	if !saves || slices.ContainsFunc(news, func(e entry) bool { m, mail := e.event.(agent.Heard); return !mail || m.Urgent }) {
+	if !stands || slices.ContainsFunc(news, func(e entry) bool { m, mail := e.event.(agent.Heard); return !mail || m.Urgent }) {
 		return nil
 	}
 	return decisions

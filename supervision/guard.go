@@ -83,6 +83,7 @@ type retry struct {
 	last             error
 	failures, stalls int // of the present model
 	rateLimits       int
+	passed           int // models that have been put last
 	rateWait         time.Duration
 }
 
@@ -111,6 +112,10 @@ func (r *retry) round(ctx context.Context) (time.Duration, error) {
 		if wait, again := r.after(failure); !again {
 			r.Models, r.failures, r.stalls = slices.Delete(slices.Clone(r.Models), i, i+1), 0, 0
 			i--
+		} else if r.passesOver(failure, wait) {
+			r.Models = slices.Concat(r.Models[:i], r.Models[i+1:], []config.Model{model})
+			r.passed++
+			i--
 		} else if r.guard.breaker(model).State() != gobreaker.StateOpen {
 			return wait, r.last
 		}
@@ -131,6 +136,11 @@ func (r *retry) round(ctx context.Context) (time.Duration, error) {
 	return 0, err
 }
 
+// passesOver reports whether the fallbacks should be tried first, as a rate limit would take over half the time left.
+func (r *retry) passesOver(failure *ModelError, wait time.Duration) bool {
+	return failure.Cause == RateLimit && r.passed < len(r.Models)-1 && wait > r.Clock.Left()/2
+}
+
 // after says whether the same model is worth another try, and when.
 func (r *retry) after(failure *ModelError) (wait time.Duration, again bool) {
 	switch failure.Cause {
@@ -140,10 +150,7 @@ func (r *retry) after(failure *ModelError) (wait time.Duration, again bool) {
 		r.rateLimits++
 		wait = max(failure.RetryAfter, backoff(firstRetry, r.rateLimits))
 		r.rateWait += wait
-		if r.Patient { // it keeps as much time for a fallback as it spends on waiting
-			return wait, len(r.Models) == 1 || wait <= r.Clock.Left()/2
-		}
-		return wait, r.rateWait <= maxRateWait
+		return wait, r.Patient || r.rateWait <= maxRateWait
 	case Stalled:
 		r.stalls++
 	}

@@ -90,6 +90,8 @@ type Finish struct {
 	Error  string `json:"error,omitempty"`
 	// Limited says that a limit stopped the work.
 	Limited bool `json:"limited,omitempty"`
+	// Deaf has it stand even if a message has come since the kind looked.
+	Deaf bool `json:"-"`
 }
 
 // Replied is the outcome of a Think.

@@ -120,6 +120,7 @@ func (h Handler[S]) Decide(s *agent.State) []agent.Decision {
 				self.Ending.Status, self.Ending.Error = agent.Failed, call.Name+": "+call.Text
 			}
 		}
+		self.Ending.Deaf = true
 		return []agent.Decision{*self.Ending}
 	}
 

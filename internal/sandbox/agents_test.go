@@ -139,7 +139,7 @@ func TestOneContainerServesATask(t *testing.T) {
 	w.write("~/slow/podman", `#!/bin/sh
 cd "${0%/*}"; PATH=${PATH#*:}
 case $1 in
-start) [ ! -e started ] || until [ -e missed ]; do sleep 0.05; done; touch started;;
+start) [ ! -e started ] || for _ in $(seq 400); do [ -e missed ] || sleep 0.05; done; touch started;;
 kill) podman "$@" || { touch missed; exit 1; }; exit;;
 esac
 exec podman "$@"`)

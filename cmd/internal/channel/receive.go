@@ -63,11 +63,11 @@ const notOpen = "This question is no longer open."
 func (m Message) presses(q question) bool { return strings.HasPrefix(m.Pressed, q.Key+" ") }
 
 func (r *room) accept(g group.Group, m Message) error {
+	defer r.handleSoon() // one that has been seen may have been stored by a commit that seemed to fail
 	if slices.Contains(r.now().Seen, m.ID) {
 		return nil
 	}
 	defer wake(r.heard)
-	defer r.handleSoon()
 	return r.change(func(s *state) {
 		if s.Seen = keepLast(append(s.Seen, m.ID)); len(s.Inbox) < maxWaiting {
 			s.Inbox = append(s.Inbox, m)

@@ -2,8 +2,10 @@ package channel_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -68,4 +70,21 @@ func TestIdleChatsLeaveMemoryAndForgetNothing(t *testing.T) {
 		}
 		w.once(w.text(familyChat), "fresh")
 	})
+}
+
+// The commit that stores the message succeeds, and its answer is lost. Telegram then gives the message again.
+func TestMessageWhoseCommitLostItsAnswerIsHandled(t *testing.T) {
+	w := newWorld(newTelegram(t))
+	w.open()
+	var lose atomic.Bool
+	w.rt.Store().AroundCommit = func(commit func() error) error {
+		if err := commit(); err != nil || !lose.Swap(false) {
+			return err
+		}
+		return errors.New("the connection was lost")
+	}
+	w.start()
+	lose.Store(true)
+	w.say(familyChat, member, "first")
+	w.await(familyChat, "first")
 }
