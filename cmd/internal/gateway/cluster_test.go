@@ -4,24 +4,46 @@ package gateway
 
 import (
 	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp/kb"
+
 	script "github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/cluster"
 	"github.com/aetheel/aetheel/internal/testenv"
+	"github.com/aetheel/aetheel/persistence/postgres"
+	"github.com/aetheel/aetheel/supervision"
 )
 
-// join starts another node with the world's settings.
-func (w *world) join() *world {
-	node := new(*w)
-	node.cfg = new(*w.cfg)
-	node.cfg.Cluster.Listen = fmt.Sprint("127.0.0.1:", testenv.FreePort(w))
-	w.check(node.open())
-	member := must(cluster.Join(w.ctx, node.rt.Runtime, node.rt.Logger()))
-	w.Cleanup(func() { node.g.Close(); member.Leave() })
-	node.g.Start(member.Serve(w.ctx, node.g.Drain))
-	return node
+// node starts a member of the cluster, and returns it once it serves. Proto.Actor's cluster has data races of its own,
+// so each runs in a program that is built without the detector.
+func (w *world) node(program string) (name, url string) {
+	web, address := fmt.Sprint("127.0.0.1:", testenv.FreePort(w)), fmt.Sprint("127.0.0.1:", testenv.FreePort(w))
+	settings := fmt.Sprintf("%s[store]\nurl = %q\n[server]\nlisten = %q\n[cluster]\nlisten = %q\n", w.model.TOML(), w.cfg.Store.URL, web, address)
+	file := filepath.Join(w.TempDir(), config.FileName)
+	w.check(os.WriteFile(file, []byte(settings), 0o600))
+	cmd := exec.Command(program, "--config", file, "serve")
+	cmd.Dir, cmd.Env, cmd.Stderr = w.cfg.Project, []string{"AETHEEL_HOME=" + w.cfg.Home, "AETHEEL_TOKEN=" + token}, w.Output()
+	w.check(cmd.Start())
+	w.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
+	for {
+		for _, node := range w.nodes() {
+			if node.Address == address && node.State == postgres.Serving {
+				return node.Name, "http://" + web
+			}
+		}
+		supervision.Sleep(w.ctx, 20*time.Millisecond) // only the store tells
+	}
+}
+
+func (w *world) nodes() []postgres.Node {
+	return must(w.rt.Store().Driver().(*postgres.Database).Nodes(w.ctx))
 }
 
 func TestDrainingNodeStillServesThePage(t *testing.T) {
@@ -30,18 +52,30 @@ func TestDrainingNodeStillServesThePage(t *testing.T) {
 	w.cfg.Store.URL = database
 	w.model.On("job", script.Delegate("endless part"), script.Say("It has ended."))
 	w.model.On("endless part", script.Hang)
-	leaving, staying := w.join(), w.join()
-	b := leaving.visit()
+	w.start()
+	program := must(testenv.Build(t.TempDir(), "github.com/aetheel/aetheel/cmd/aetheel"))
+	leaving, url := w.node(program)
+	staying, _ := w.node(program)
+	b := w.browse(url)
+	b.sees("#sign-in", "")
+	b.press(token, kb.Enter)
+	b.sees("#welcome", "")
 	b.click("#to-cluster", "")
-	b.sees(".card", staying.rt.Node())
-	w.check(cluster.Drain(w.ctx, staying.rt.Runtime, leaving.rt.Node(), time.Minute))
+	b.sees(".card", staying)
+	w.check(cluster.Drain(w.ctx, w.rt.Runtime, leaving, time.Minute))
 	b.click("#new", "")
 	b.sees("#welcome", "")
-	leaving.expect(503, "GET /healthz", "")
+	health := must(w.client.Do(must(http.NewRequestWithContext(w.ctx, http.MethodGet, url+"/healthz", nil))))
+	w.check(health.Body.Close())
+	equal(t, health.StatusCode, http.StatusServiceUnavailable)
 
 	b.send("job")
 	b.sees(".task", "running")
-	equal(t, [2]int{leaving.g.server.Load(), staying.g.server.Load()}, [2]int{0, 1})
+	owned := map[string]int{}
+	for _, node := range w.nodes() {
+		owned[node.Name] = node.Conversations
+	}
+	equal(t, [2]int{owned[leaving], owned[staying]}, [2]int{0, 1})
 	b.click("#to-cluster", "")
 	b.sees(".card", "drained")
 	b.view("cluster")

@@ -23,10 +23,7 @@ import (
 	"github.com/aetheel/aetheel/config"
 )
 
-// Once a cluster's gossip has failed, as it may when a node leaves, Proto.Actor keeps a timer's goroutine for a minute.
-func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/asynkron/protoactor-go/cluster.(*Gossiper).StartGossiping.NewThrottle.func3.1"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
 	token  = "test-token-0123456789"
