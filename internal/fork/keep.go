@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/aetheel/aetheel/actors"
 )
@@ -87,6 +88,9 @@ func (f *Fork) SetAside(id, status string) (kept []string, err error) {
 			func() error { return f.unsynced.Rename(f.path("layer"), aside.path("layer")) },
 		)
 		if err != nil {
+			if !exists(aside.path("layer")) { // It holds nothing, and the next try may merge the changes after all.
+				_ = os.RemoveAll(aside.path())
+			}
 			return err
 		}
 		f.emptied()
