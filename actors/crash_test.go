@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/actors/team"
 	script "github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/persistence"
 )
@@ -278,4 +280,36 @@ func TestMissingForkFailsItsTask(t *testing.T) {
 	w.stop()
 	w.must(os.RemoveAll(filepath.Join(w.cfg.Home, "forks")))
 	w.has(w.answer(w.boot().resume()), "failed", "open the fork")
+}
+
+func TestAcceptedWorkIsMergedOnceWhereverACrashFalls(t *testing.T) {
+	for n, crashed := 1, true; crashed && !t.Failed(); n++ {
+		t.Run(fmt.Sprint("commit ", n), func(t *testing.T) {
+			w := newWorld(t)
+			git := func(args ...string) string {
+				out, err := exec.Command("git", append([]string{"-C", w.cfg.Project, "-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...).Output()
+				w.must(err)
+				return string(out)
+			}
+			git("init", "-q")
+			git("commit", "-q", "--allow-empty", "--no-gpg-sign", "--no-verify", "-m", "Begin")
+			w.agent("writer", "fork_strategy: named_branch")
+			w.agent("judge", "")
+			w.model.As("You are the judge", script.Say("ACCEPT"))
+			w.model.As("You are the writer", writeFile("a.txt", "a\n"), script.Say("written"))
+			job := actors.Job{Team: &team.Plan{Pattern: team.Supervisory, Agents: []string{"judge", "writer"}}, Text: "write"}
+
+			var cut atomic.Bool
+			w.around = cutPower(n, false, &cut)
+			if tasks, err := w.boot().SpawnAll(w.ctx, "talk", job); err == nil {
+				_, _ = tasks[0].Join(w.ctx)
+			}
+			w.around, crashed = nil, cut.Load()
+			_, err := w.boot().spawn(job)[0].Join(w.ctx)
+			w.must(err)
+			if branches := strings.Fields(git("branch", "--list", "aetheel/*")); len(branches) != 1 {
+				t.Errorf("the branches are %q", branches)
+			}
+		})
+	}
 }

@@ -143,27 +143,30 @@ func (b *batch) merge(ctx context.Context, call int, args struct{ Task string })
 		return nil, err
 	}
 	var out outcome
+	var fork Fork
 	if held.ended.Kept > 0 {
-		err = b.aside(ctx, func() error {
-			fork, err := b.c.equipment.Forks.Open(ctx, ForkSpec{ID: held.Task, Agent: held.Agent, Project: b.c.log.Project, Parent: b.t.fork, Strategy: held.Fork})
+		err = b.aside(ctx, func() (err error) {
+			fork, err = b.c.equipment.Forks.Open(ctx, ForkSpec{ID: held.Task, Agent: held.Agent, Project: b.c.log.Project, Parent: b.t.fork, Strategy: held.Fork})
 			if err != nil {
 				return err
 			}
 			b.c.merge(ctx, b.t, call, fork, &out)
-			if out.kept, err = fork.Dissolve(out.label()); err == nil && len(out.kept) == 0 {
-				fork.Forget()
-			}
+			out.kept, err = fork.Dissolve(out.label())
 			return err
 		})
 	}
 	if err != nil || out.problem != "" {
 		return nil, errors.Join(err, errors.New(out.remarks(held.Task)))
 	}
-	return func() error {
+	// It answers the call itself, since a fork that was forgotten first would be made anew after a crash.
+	err = b.commit(func() {
 		b.c.add(b.t, forkMerged{held.Task})
 		b.c.add(b.t, agent.Returned{Call: call, Text: out.remarks(held.Task), Wrote: len(out.Files) > 0})
-		return nil
-	}, nil
+	})
+	if err == nil && fork != nil && len(out.kept) == 0 {
+		fork.Forget()
+	}
+	return func() error { return nil }, err
 }
 
 type teamwork struct {

@@ -42,9 +42,9 @@ func (c *conversation) forkOf(ctx context.Context, t *task) (fork Fork, err erro
 	return fork, nil
 }
 
-// forgetFork removes the empty fork that a crash just after a task's end has left.
+// forgetFork removes the empty fork that a crash just after a task's end, or after its held changes merged, has left.
 func (c *conversation) forgetFork(t *task) {
-	if t.ended.Kept > 0 || t.Fork == config.ReadOnly {
+	if t.ended.Kept > 0 && !t.released || t.Fork == config.ReadOnly {
 		return
 	}
 	if fork, err := c.equipment.Forks.Kept(c.log.Project, t.Task); err == nil {

@@ -51,6 +51,7 @@ type task struct {
 	finish          *agent.Finish
 	finishSeq       int64
 	ended           *TaskEnded
+	released        bool // its held changes have been merged since
 
 	waits   map[int]*wait // what it waits for, by call
 	waiters []*wait       // who waits for it
@@ -115,6 +116,8 @@ func (l *ledger) apply(e entry) {
 		t.routed = Routed{}
 	case agent.Checkpoint:
 		l.applyCheckpoint(e.seq)
+	case forkMerged:
+		l.tasks[event.Fork].released = true
 	case branched:
 		l.source = event.Source
 	case Message:
