@@ -65,8 +65,9 @@ func TestDrainingNodeStillServesThePage(t *testing.T) {
 	w.check(cluster.Drain(w.ctx, w.rt.Runtime, leaving, time.Minute))
 	b.click("#new", "")
 	b.sees("#welcome", "")
-	health := must(w.client.Do(must(http.NewRequestWithContext(w.ctx, http.MethodGet, url+"/healthz", nil))))
-	w.check(health.Body.Close())
+	health, err := w.client.Do(must(http.NewRequestWithContext(w.ctx, http.MethodGet, url+"/healthz", nil)))
+	w.check(err)
+	defer health.Body.Close()
 	equal(t, health.StatusCode, http.StatusServiceUnavailable)
 
 	b.send("job")
