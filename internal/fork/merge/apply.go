@@ -145,6 +145,7 @@ func (t Target) put(edit *layer.Edit, step Step) error {
 // Recover completes a merge that crashed after it counted, and takes back one that crashed before.
 func (t Target) Recover(ctx context.Context) error {
 	if _, err := os.Stat(t.Plan); layer.Missing(err) {
+		t.tidy()
 		return nil
 	}
 	_, err := os.Stat(filepath.Join(t.Plan, sourceName))
@@ -160,12 +161,23 @@ func (t Target) Recover(ctx context.Context) error {
 	return nil
 }
 
+// doneSuffix marks a plan that is on its way to the trash.
+const doneSuffix = ".done"
+
+// tidy discards a plan that a crash has left on that way. If it cannot, the next merge does.
+func (t Target) tidy() {
+	done := t.Plan + doneSuffix
+	if _, err := os.Stat(done); err == nil && t.Discard(filepath.Join(done, sourceName)) == nil {
+		_ = t.Discard(done)
+	}
+}
+
 func (t Target) finish() error {
 	relative, err := os.ReadFile(filepath.Join(t.Plan, archiveName))
 	archive := filepath.Join(t.Plan, string(relative))
 	if layer.Missing(err) {
 		// The source may still be mounted, so it goes to the trash by itself, where its lock is looked for.
-		archive, err = t.Plan+".done", t.Discard(t.Plan+".done")
+		archive, err = t.Plan+doneSuffix, t.Discard(t.Plan+doneSuffix)
 		defer func() { _ = t.Discard(archive) }()
 	}
 	if err == nil {
