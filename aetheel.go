@@ -10,11 +10,13 @@ import (
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/claude"
 	"github.com/aetheel/aetheel/internal/fork"
+	"github.com/aetheel/aetheel/internal/fork/repo"
 	"github.com/aetheel/aetheel/internal/model"
 	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/tools/bash"
@@ -91,6 +93,10 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 	for _, opt := range opts {
 		opt(&o)
 	}
+	cfg.ToolNames = nil
+	for _, tool := range o.tools {
+		cfg.ToolNames = append(cfg.ToolNames, tool.Name)
+	}
 	for name := range o.Providers {
 		if cfg.Providers == nil {
 			cfg.Providers = map[string]config.Provider{}
@@ -150,7 +156,12 @@ func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
 	}
 	forks := fork.New(cfg.Home, policy.Hidden)
 	forks.Guarded, forks.Settings, forks.Tenure = policy.Guarded, cfg.File, w.tenure
-	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, files.Tools(), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))}
+	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, files.Tools(sandbox.New(cfg, policy)), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))}
+	var surveys singleflight.Group // conversations that begin together ask git once
+	e.Status = func(ctx context.Context) string {
+		status, _, _ := surveys.Do("", func() (any, error) { return repo.Status(context.WithoutCancel(ctx), cfg.Project, policy.Hidden), nil })
+		return status.(string)
+	}
 	if !cfg.Walled() {
 		e.Sources = []actors.ToolSource{w.servers.Tools}
 	}

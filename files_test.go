@@ -50,7 +50,7 @@ func TestAWriteFromMemoryKeepsTheUsersEdit(t *testing.T) {
 			rewrite := func(text string) script.Reply { return write("a.txt", strings.Replace(text, "one", "AGENT", 1)) }
 			steps := []script.Step{read, script.Say("read"), rewrite(threeParts), script.Func(func(r script.Request) script.Reply {
 				switch last := r.Results[len(r.Results)-1]; {
-				case strings.Contains(last, "read it again"):
+				case strings.Contains(last, "Read it first"), strings.Contains(last, "read it again"):
 					return read
 				case strings.HasPrefix(last, "one"):
 					return rewrite(last)

@@ -5,10 +5,8 @@ import (
 	"encoding"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"regexp"
-	"slices"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
@@ -73,7 +71,7 @@ func unsaved(t reflect.Type, seen map[reflect.Type]bool) string {
 // The tool runs alone, and at most once: a call that a crash cuts off is reported as unknown. See [Repeatable].
 func NewTool[Args, Out any](name, description string, run func(context.Context, Env, Args) (Out, error)) actors.Tool {
 	schema := mustSchema[Args]()
-	rules, err := schema.Resolve(nil)
+	_, err := schema.Resolve(nil)
 	if err != nil || schema.Type != "object" {
 		panic(fmt.Sprintf("aetheel: the arguments of %s must be a struct of plain data", name))
 	}
@@ -91,16 +89,7 @@ func NewTool[Args, Out any](name, description string, run func(context.Context, 
 	return actors.Tool{
 		ToolSpec: agent.ToolSpec{Name: name, Description: description, Schema: encode(schema)},
 		Outside:  true,
-		Run: func(ctx context.Context, env Env, raw json.RawMessage) (string, error) {
-			var args map[string]any
-			_ = json.Unmarshal(raw, &args) // a tool is given only objects
-			// Some models leave an argument out by giving null.
-			maps.DeleteFunc(args, func(name string, value any) bool { return value == nil && !slices.Contains(schema.Required, name) })
-			if err := rules.Validate(args); err != nil {
-				return "", fmt.Errorf("bad arguments: %w", err)
-			}
-			return call(ctx, env, raw)
-		},
+		Run:      call,
 	}
 }
 

@@ -163,10 +163,10 @@ func TestToolArgumentsAreChecked(t *testing.T) {
 	}
 	tool := aetheel.NewTool("Look", "", func(_ context.Context, _ aetheel.Env, c city) (city, error) { return c, nil })
 	model.On("", aetheeltest.Reply{Calls: []aetheeltest.Call{
-		{Name: "Look", Args: aetheeltest.Args{"days": 1}}, {Name: "Look", Args: aetheeltest.Args{"name": 5}}, {Name: "Look", Args: aetheeltest.Args{"name": "Oslo"}},
+		{Name: "Look", Args: aetheeltest.Args{"days": 1}}, {Name: "Look", Args: aetheeltest.Args{"name": "Rome", "days": "a few"}}, {Name: "Look", Args: aetheeltest.Args{"name": "Oslo"}},
 	}}, aetheeltest.Echo)
 	result := must[aetheel.Result](t)(start(t, cfg, aetheel.WithTool(tool)).Run(t.Context(), aetheel.Prompt{Text: "go"}))
-	if strings.Count(result.Text, "bad arguments") != 2 || !strings.HasSuffix(result.Text, `{"name":"Oslo"}`) {
+	if strings.Count(result.Text, "Look was not run") != 2 || !strings.HasSuffix(result.Text, `{"name":"Oslo"}`) {
 		t.Error(result.Text)
 	}
 }

@@ -47,7 +47,7 @@ func (r *Runtime) Branch(ctx context.Context, b Branch) error {
 		return Misuse("there is already a conversation named %s", b.Name)
 	}
 	return r.with(ctx, record, func(c *conversation) error {
-		lead, err := c.leadProfile(r.cfg.Library(), choice, route{})
+		lead, err := c.leadProfile(r.cfg.Library(), choice, route{}, c.situation())
 		if err != nil {
 			return &UsageError{err}
 		}

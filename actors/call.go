@@ -31,7 +31,7 @@ func (w *worker) runCalls() {
 		w.start(work, func() { w.calling, w.exclusive = w.calling-1, false })
 	}
 	for call := w.state.Numbered(w.next); call != nil; call = w.state.Numbered(w.next) {
-		tool := kit.tools[call.Name]
+		tool := kit.find(call.Name)
 		isVerb := tool != nil && tool.verb != nil
 		alone := tool != nil && !isVerb && !tool.Repeatable
 		if busy := w.calling > 0 || len(verbs) > 0; !call.Done && (w.exclusive || alone && busy || w.calling >= maxParallel) {
@@ -52,21 +52,8 @@ func (w *worker) runCalls() {
 	}
 }
 
-func refusal(call agent.Call, err error) agent.Returned {
-	return agent.Returned{Call: call.Number, Text: err.Error(), Failed: true}
-}
-
-// admit returns a call's arguments, or why it may not run.
-func (w *worker) admit(ctx context.Context, kit *kit, call agent.Call, env Env) (json.RawMessage, error) {
-	tool := kit.tools[call.Name]
-	if tool == nil {
-		return nil, kit.lacks(call.Name)
-	}
-	args := cmp.Or(strings.TrimSpace(call.Args), "{}")
-	if args[0] != '{' || !json.Valid([]byte(args)) {
-		return nil, errors.New("the arguments are not a JSON object: make the call again")
-	}
-	return json.RawMessage(args), w.permit(ctx, kit, tool, call, env)
+func refusal(call agent.Call, err error, remark string) agent.Returned {
+	return agent.Returned{Call: call.Number, Text: withRemark(err.Error(), remark), Failed: true}
 }
 
 // call runs one tool and records its outcome. One with side effects records its intent first, so that it is never
@@ -76,9 +63,9 @@ func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 		return w.record(agent.Returned{Call: call.Number, Text: agent.Unknown, Failed: true})
 	}
 	env, files := w.env(ctx, kit), &watchedFiles{Files: w.t.fork}
-	args, err := w.admit(ctx, kit, call, env)
+	a, err := w.admit(ctx, kit, call, env)
 	if err != nil {
-		return w.record(refusal(call, err))
+		return w.record(refusal(call, err, a.remark))
 	}
 	if call.Number >= 0 { // a host's own tool is in flight already
 		done, err := w.engage(ctx)
@@ -87,7 +74,7 @@ func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 		}
 		defer done()
 	}
-	tool := kit.tools[call.Name]
+	tool := a.tool
 	switch {
 	case !tool.Repeatable:
 		env.Files, err = files, w.commit(func() { w.c.add(w.t, agent.Began{Call: call.Number}) })
@@ -97,7 +84,13 @@ func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 	if err != nil {
 		return err
 	}
-	out := tool.within(ctx, env, args)
+	if kit.Engine == nativeEngine {
+		var release func()
+		ctx, release = w.untilOvertime(ctx)
+		defer release()
+	}
+	out := tool.within(ctx, env, a.args)
+	out.Text, out.Log = withRemark(out.Text, a.remark), tool.Log
 	out.Call, out.Outside, out.Wrote = call.Number, tool.Outside, files.wrote.Load()
 	return w.record(out)
 }
@@ -123,7 +116,9 @@ func (t *Tool) within(ctx context.Context, env Env, args json.RawMessage) agent.
 		out.Text, err = t.Run(ctx, env, args)
 		return out, err
 	})
-	if err != nil && ctx.Err() != nil {
+	if err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
+		err = fmt.Errorf("%s was stopped, as %w\n%w", t.Name, errOutOfTime, err)
+	} else if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%s timed out after %v: %w", t.Name, timeout, err)
 	}
 	if out.Failed = err != nil; out.Failed {
@@ -178,6 +173,7 @@ func (w *worker) env(ctx context.Context, kit *kit) Env {
 	env := Env{
 		Agent: kit.Agent, Task: w.t.Task, Conversation: c.log.Name, Origin: c.log.Origin, Group: c.log.Group, Address: c.log.Address,
 		Project: c.log.Project, Files: w.t.fork, Sandbox: kit.Sandbox, Host: &Host{w: w, kit: kit}, Handle: c.handles(ctx),
+		Room: w.resultRoom(kit),
 	}
 	if w.t.isLead() {
 		env.Task = c.leadFork()

@@ -32,6 +32,9 @@ type conversation struct {
 	// floor is held by the one question that the user is being asked.
 	floor chan struct{}
 
+	// surveyed is the latest description of the situation.
+	surveyed atomic.Pointer[string]
+
 	// onDisk is the last event that has been committed.
 	onDisk atomic.Int64
 

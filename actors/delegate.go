@@ -83,7 +83,7 @@ func (b *batch) spawn(call int, p *profile, started TaskStarted, seed *agent.See
 		return err
 	}
 	if !background {
-		c.add(b.t, agent.Began{Call: call, Child: child.Task, For: []string{child.Task}})
+		c.add(b.t, agent.Began{Call: call, Child: child.Task, For: []string{child.Task}, Remark: b.remarks[call]})
 		return nil
 	}
 	c.add(b.t, agent.Began{Call: call, Child: child.Task})

@@ -170,7 +170,7 @@ func TestLoopGuardAndTurnLimit(t *testing.T) {
 	w.model.On("wander", script.Func(func(r script.Request) script.Reply { return use("Glob", args{"pattern": fmt.Sprint(r.Step)}) }))
 	w.has(w.run("job"), "supervision.repeat_limit", "max_turns")
 	w.calls("loop", 5)
-	w.calls("wander", 3)
+	w.calls("wander", 4) // the last is for its report
 }
 
 func TestRepeatedTagTripsTheLoopGuard(t *testing.T) {
@@ -255,7 +255,7 @@ func TestBadCallsGoBackToTheModel(t *testing.T) {
 	const broken = `data: {"choices":[{"delta":{"tool_calls":[{"id":"x","function":{"name":"Read","arguments":"[1"}}]},"finish_reason":"tool_calls"}]}` + "\n\n"
 	w.model.On("", script.Reply{Raw: broken}, together(use("Nope", nil), assign("codng", "x"), use("Delegate", args{"task": " "}),
 		use("Delegate", args{"task": "x", "fork": "spoon"}), use("Join", args{"tasks": []string{"t9-9"}}), use("Delegate", args{"task": "x", "continue": "lead"})), script.Echo)
-	w.has(w.run("job"), "not a JSON object", `no tool "Nope"`, "did you mean coding?", "task is empty", `"spoon" is not one of`, `no task "t9-9"`, `no task "lead"`)
+	w.has(w.run("job"), `not valid JSON`, `like {"file_path":"..."}`, `no tool "Nope"`, "did you mean coding?", "task is empty", `fork must be one of ["read_only",`, `no task "t9-9"`, `no task "lead"`)
 }
 
 func TestOutputIsCappedAtEveryDepth(t *testing.T) {

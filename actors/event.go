@@ -172,6 +172,8 @@ type led struct {
 	Profile int64  `json:"profile"`
 	Model   string `json:"model,omitempty"`
 	Agent   string `json:"agent,omitempty"`
+	// Situation is what the lead was last told of the date and the repository.
+	Situation string `json:"situation,omitempty"`
 }
 
 // branched names the conversation that this one began as a copy of.

@@ -159,7 +159,7 @@ func (h *Host) call(ctx context.Context, key, tool string, args json.RawMessage)
 		return !waiting
 	}
 	err := c.locked(func() { look() })
-	if o := h.kit.tools[tool]; err == nil && outcome == nil && !waiting {
+	if o := h.kit.find(tool); err == nil && outcome == nil && !waiting {
 		if call.Began = begun; o != nil && o.private {
 			return "", h.kit.lacks(tool)
 		} else if o != nil && o.verb != nil {

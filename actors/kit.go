@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/google/jsonschema-go/jsonschema"
+	"strings"
+	"sync"
 
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/actors/schema"
 	"github.com/aetheel/aetheel/config"
 )
 
@@ -18,7 +19,8 @@ type kit struct {
 	models  []config.Model // the first choice, then the fallbacks
 	larger  []detour
 	noModel error
-	schema  *jsonschema.Resolved
+	schema  *schema.Schema // of its result
+	names   config.ToolNames
 	tools   map[string]*offer
 	specs   []agent.ToolSpec // what the model is offered
 	fixed   int              // bytes of prompt and tools
@@ -36,6 +38,9 @@ type offer struct {
 	verb    verb
 	rules   Rules
 	private bool
+
+	compile sync.Once
+	schema  *schema.Schema
 }
 
 func (c *conversation) kit(p *profile) (*kit, error) {
@@ -45,7 +50,7 @@ func (c *conversation) kit(p *profile) (*kit, error) {
 			p.kitErr = fmt.Errorf("the engine %q is not part of this program", p.Engine)
 			return
 		}
-		k := &kit{profile: p, kind: engine.Kind, tools: map[string]*offer{}, fixed: len(p.Prompt)}
+		k := &kit{profile: p, kind: engine.Kind, tools: map[string]*offer{}, fixed: len(p.Prompt), names: c.cfg.ToolNames}
 		k.findModels(c.cfg)
 		if p.Schema != nil {
 			k.schema, p.kitErr = compileSchema(p.Schema)
@@ -81,9 +86,15 @@ func (k *kit) findModels(cfg *config.Config) {
 
 func (c *conversation) equip(k *kit, engine Engine) {
 	own, free := Rules{Only: k.Tools, Deny: k.Deny}, Rules{Deny: k.Deny}
-	add := func(o *offer, rules Rules) {
-		if k.tools[o.Name] == nil && c.equipment.Permits.Offers(o.Name, rules) && (!o.Writes || k.Fork != config.ReadOnly) {
-			o.rules, k.tools[o.Name], k.specs = rules, o, append(k.specs, o.ToolSpec)
+	// A tool that the agent has little use for is not listed in its prompt, but a call of it is served.
+	add := func(o *offer, rules Rules, listed bool) {
+		if k.tools[o.Name] != nil || !c.allows(k.profile, &o.Tool, rules) {
+			return
+		}
+		o.rules = rules
+		k.tools[o.Name] = o
+		if listed || slices.Contains(k.Tools, o.Name) {
+			k.specs = append(k.specs, o.ToolSpec)
 			k.fixed += len(o.Description) + len(o.Schema)
 		}
 	}
@@ -94,28 +105,48 @@ func (c *conversation) equip(k *kit, engine Engine) {
 	for _, source := range c.equipment.Sources {
 		tools = append(tools, source(c.ctx)...)
 	}
-	for _, tool := range append(tools, c.rememberTool()) {
-		add(&offer{Tool: tool}, own)
+	for _, tool := range tools {
+		add(&offer{Tool: tool}, own, k.Lead || !tool.ForLead)
 	}
+	add(&offer{Tool: c.rememberTool()}, own, !k.Solo)
+	leads := c.leads(k.profile)
 	if c.canDelegate(k.profile) {
+		add(delegateVerb(k.Engine), own, leads)
 		for _, o := range leadingVerbs() {
-			if o.Name == "Delegate" {
-				add(o, own)
-			} else { // the others come with it
-				add(o, free)
-			}
+			add(o, free, leads)
 		}
 		if k.Crowded {
-			add(findAgents(), free)
+			add(findAgents(), free, leads)
 		}
 		if k.Engine != nativeEngine {
 			k.tools["Merge"] = mergeHeld()
 			k.tools["Merge"].private = true
 		}
 	}
-	for _, o := range busVerbs() {
-		add(o, free)
+	add(sendVerb(), free, leads || !k.Lead)
+	add(askVerb(), free, true)
+	add(broadcastVerb(), free, leads)
+}
+
+func (c *conversation) allows(p *profile, tool *Tool, rules Rules) bool {
+	return c.equipment.Permits.Offers(tool.Name, rules) && (!tool.Writes || p.Fork != config.ReadOnly)
+}
+
+// find returns the tool that a call names, in any spelling, or nil.
+func (k *kit) find(name string) *offer {
+	if tool := k.tools[name]; tool != nil {
+		return tool
 	}
+	name = k.names.Resolve(name)
+	if tool := k.tools[name]; tool != nil || slices.Contains(k.names, name) {
+		return tool
+	}
+	for _, spec := range k.specs { // an MCP server's
+		if strings.HasPrefix(spec.Name, "mcp__") && strings.EqualFold(spec.Name, name) {
+			return k.tools[spec.Name]
+		}
+	}
+	return nil
 }
 
 // Tools names those that an agent may be given, apart from MCP servers'.
@@ -124,7 +155,7 @@ func (r *Runtime) Tools() []string {
 	for _, tool := range r.equipment.Tools {
 		names = append(names, tool.Name)
 	}
-	for _, o := range slices.Concat(leadingVerbs(), busVerbs(), []*offer{findAgents()}) {
+	for _, o := range append(leadingVerbs(), delegateVerb(nativeEngine), sendVerb(), askVerb(), broadcastVerb(), findAgents()) {
 		names = append(names, o.Name)
 	}
 	return names
@@ -134,8 +165,12 @@ func (c *conversation) canDelegate(p *profile) bool {
 	return p.Leaf == "" && !p.Mute && c.equipment.Permits.Offers("Delegate", Rules{Only: p.Tools, Deny: p.Deny})
 }
 
+// leads reports whether an agent is told how to delegate.
+func (c *conversation) leads(p *profile) bool { return !p.Solo && c.canDelegate(p) }
+
 // lacks tells a model why it has no such tool.
 func (k *kit) lacks(name string) error {
+	name = k.names.Resolve(name)
 	switch {
 	case k.Leaf != "" && (name == "Delegate" || name == "Team"):
 		return errors.New(k.Leaf)

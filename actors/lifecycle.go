@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -21,6 +22,8 @@ type life struct {
 	stint              *stint
 	effects            int // in flight, of any stint
 	clock              *supervision.Clock
+	overtime           atomic.Bool                       // its time is up, and it has a little more for its report
+	running            map[*context.CancelCauseFunc]bool // the tools that overtime stops
 	concluding         bool
 	aborted            bool               // it was cancelled, so its conclusion must not wait for anyone
 	abort              context.CancelFunc // ends the conclusion's waits
@@ -58,13 +61,7 @@ func (c *conversation) spawn(parent *task, r *request, p *profile, e TaskStarted
 // adopt gives a task its clock.
 func (c *conversation) adopt(t *task) {
 	t.clock = supervision.NewClock(t.profile.Timeout.Duration(), t.ran, func() {
-		_ = c.do(func() {
-			why := fmt.Sprintf("ran out of its %v: raise timeout_seconds under [subagents] or in the agent's definition", t.profile.Timeout.Duration())
-			if t.trouble != "" {
-				why += fmt.Sprintf("; it was waiting for its model: %v", t.trouble)
-			}
-			c.finish(t, agent.Finish{Status: agent.TimedOut, Error: why})
-		})
+		_ = c.do(func() { c.expire(t) })
 	})
 	if t.finish != nil { // a crash cut its conclusion short
 		c.nudge(t)

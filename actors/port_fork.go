@@ -98,6 +98,8 @@ type Files interface {
 	fs.ReadDirFS
 	// Seen notes what the agent has just been shown. A read-only fork ignores it.
 	Seen(name string, sight Sight) error
+	// HasRead reports whether the agent has read or written all of a file, in some version.
+	HasRead(name string) bool
 	// Editing announces the Write of edited as a change to a part of content, the rest of which the agent need not know.
 	Editing(name string, content, edited []byte)
 	// Write replaces or creates a file and its folders, keeps its mode, and returns once it is on disk. What others have

@@ -35,6 +35,9 @@ type providers struct {
 
 func (p providers) Open(model config.Model, system string, tools []agent.ToolSpec) Chat {
 	if custom := p.custom[model.Provider]; custom != nil {
+		if model.NoTools && agent.CanDelegateWith(tools) {
+			system += "\n\n" + agent.TagGuide
+		}
 		fixed := len(system)
 		for _, tool := range tools {
 			fixed += len(tool.Description) + len(tool.Schema)

@@ -3,17 +3,25 @@ package actors
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/actors/schema"
 	"github.com/aetheel/aetheel/config"
 )
 
 // A Tool is something that an agent can call.
 type Tool struct {
 	agent.ToolSpec
+	// Extras are the arguments that it takes beyond those of its schema. No model is told of them.
+	Extras schema.Extras
+	// Guide, unless nil, returns a paragraph for the prompt of each agent that has the tool.
+	Guide func(Terms) string
+	// ForLead keeps the tool out of a subagent's prompt, unless its definition lists it.
+	ForLead bool
+	// Log says that results are long and end in their verdict, as a build's output does. See [agent.Returned].
+	Log bool
 	// Repeatable tools have no side effects: they run in parallel, and again after a crash. Any other tool runs
 	// alone, in the order asked, and at most once.
 	Repeatable bool
@@ -25,9 +33,15 @@ type Tool struct {
 	Timeout time.Duration
 	// Risk, unless nil, says why a call needs approval when no rule covers it. Empty means that it does not.
 	Risk func(Env) string
-	// Run gets a JSON object. Its error goes to the model, so it should say what to do instead. It returns promptly
+	// Run gets a JSON object that matches the schema. Its error goes to the model, so it should say what to do instead. It returns promptly
 	// once ctx ends.
 	Run func(ctx context.Context, env Env, args json.RawMessage) (string, error)
+}
+
+// Terms are the conditions under which an agent works.
+type Terms struct {
+	Sandbox  config.Sandbox
+	ReadOnly bool
 }
 
 // Env is what a tool may reach.
@@ -40,6 +54,8 @@ type Env struct {
 	Project string
 	Files   Files
 	Sandbox config.Sandbox
+	// Room is about how many bytes of a result the model can be shown. Zero means no limit.
+	Room int
 	// Tainted says that the request has read outside text, which may be steering the model.
 	Tainted bool
 	// Host is for a tool that runs a program which acts as the agent.
@@ -54,9 +70,9 @@ type Env struct {
 // Typed adapts a function that takes its arguments as a struct to [Tool.Run].
 func Typed[Args any](run func(context.Context, Env, Args) (string, error)) func(context.Context, Env, json.RawMessage) (string, error) {
 	return func(ctx context.Context, env Env, raw json.RawMessage) (string, error) {
-		var args Args
-		if err := json.Unmarshal(raw, &args); err != nil {
-			return "", fmt.Errorf("bad arguments: %w", err)
+		args, err := unmarshalArgs[Args](raw)
+		if err != nil {
+			return "", err
 		}
 		return run(ctx, env, args)
 	}

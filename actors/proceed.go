@@ -43,10 +43,16 @@ func (r *Runtime) proceed(ctx context.Context, record persistence.Conversation, 
 				return
 			}
 			ticket = Ticket{Conversation: record.Name, After: c.seq}
-			if choice.Profile = c.define(lead); choice != c.led {
+			told := cmp.Or(c.led.Situation, lead.Situation)
+			choice.Profile = c.define(lead)
+			if choice != c.led {
 				c.addFor(0, leadID, choice)
 			}
-			c.issue(&ticket, start())
+			request := start()
+			if choice.Situation != told && !want.leadless {
+				c.brief(request, "Things now stand like this. "+choice.Situation)
+			}
+			c.issue(&ticket, request)
 			c.run()
 		})
 	})
@@ -86,7 +92,13 @@ func (c *conversation) nextLead(library *config.Library, want intent) (lead *pro
 		return lead, choice, nil
 	}
 	choice.Model = cmp.Or(want.Model, choice.Model)
-	if lead, err = c.leadProfile(library, choice, want.route); err != nil {
+	// The prompt keeps the situation that the conversation began in, so that each request extends the one before.
+	choice.Situation = c.survey()
+	first := choice.Situation
+	if lead != nil && lead.Situation != "" {
+		first = lead.Situation
+	}
+	if lead, err = c.leadProfile(library, choice, want.route, first); err != nil {
 		err = &UsageError{err}
 	}
 	return lead, choice, err

@@ -30,6 +30,12 @@ type profile struct {
 	Deny        []string           `json:"deny,omitempty"`
 	Permissions config.Permissions `json:"permissions,omitzero"`
 	Channels    []string           `json:"channels"`
+	// Lead marks the profile of a conversation's lead.
+	Lead bool `json:"lead,omitempty"`
+	// Solo marks a built-in specialist, whose prompt leaves out delegation and memory.
+	Solo bool `json:"solo,omitempty"`
+	// Situation is the part of Prompt that has the date and the repository's status.
+	Situation string `json:"situation,omitempty"`
 	// Leaf, unless empty, says why the agent may not delegate.
 	Leaf string `json:"leaf,omitempty"`
 	// Crowded says that the prompt does not describe every agent.
@@ -116,7 +122,9 @@ func (c *conversation) childProfile(library *config.Library, parent *profile, de
 			return nil, err
 		}
 	}
-	if err := c.writePrompt(p, d, library, subagentCharter(p)); err != nil {
+	p.Solo = d.Source == config.BuiltIn && d.Name != config.General && d.Tools == nil
+	p.Situation = c.situation()
+	if err := c.writePrompt(p, d, library); err != nil {
 		return nil, fmt.Errorf("%s cannot run: %w", d.Name, c.rt.discreet(d.Name, err))
 	}
 	return p, nil
@@ -134,7 +142,7 @@ func (c *conversation) leaf(depth int) string {
 }
 
 // leadProfile resolves the lead: the general type, unless the user chose another agent or model.
-func (c *conversation) leadProfile(library *config.Library, choice led, to route) (*profile, error) {
+func (c *conversation) leadProfile(library *config.Library, choice led, to route, situation string) (*profile, error) {
 	d := &config.Definition{Name: config.General, Source: config.FromSettings, Type: config.Type{Engine: c.cfg.Engines.Lead}}
 	if choice.Agent != "" {
 		found, err := library.Find(choice.Agent)
@@ -158,7 +166,8 @@ func (c *conversation) leadProfile(library *config.Library, choice led, to route
 	if d.ForkStrategy == config.ReadOnly {
 		p.Fork = config.ReadOnly
 	}
-	return p, c.writePrompt(p, d, library, leadCharter)
+	p.Lead, p.MaxTurns, p.Situation = true, cmp.Or(d.MaxTurns, c.cfg.Subagents.LeadMaxTurns), situation
+	return p, c.writePrompt(p, d, library)
 }
 
 // resolve settles what does not depend on the call. An engine or a model that is not set up is an error, never a

@@ -56,6 +56,8 @@ type Equipment struct {
 	Permits Permits
 	Tools   []Tool
 	Sources []ToolSource
+	// Status, unless nil, tells a model of the project's branch and uncommitted changes.
+	Status func(context.Context) string
 }
 
 // ErrClosed means that the runtime has been closed. What it was doing can be resumed.

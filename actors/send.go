@@ -132,7 +132,7 @@ func (r *Runtime) send(ctx context.Context, record persistence.Conversation, p P
 			request := c.userRequest(opening)
 			c.addFor(request.id, leadID, agent.Heard{Genre: agent.Prompt, Text: p.Text, Urgent: true})
 			c.attach(request, c.lead, p)
-			if hint != "" && c.canDelegate(lead) {
+			if hint != "" && c.leads(lead) {
 				c.brief(request, hint)
 			}
 			return request

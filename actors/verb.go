@@ -18,9 +18,9 @@ type step func() error
 
 func typed[Args any](plan func(*batch, context.Context, int, Args) (step, error)) verb {
 	return func(ctx context.Context, b *batch, call int, raw json.RawMessage) (step, error) {
-		var args Args
-		if err := json.Unmarshal(raw, &args); err != nil {
-			return nil, fmt.Errorf("bad arguments: %w", err)
+		args, err := unmarshalArgs[Args](raw)
+		if err != nil {
+			return nil, err
 		}
 		return plan(b, ctx, call, args)
 	}
@@ -33,15 +33,20 @@ type batch struct {
 	caller   *kit
 	library  *config.Library
 	profiles map[wish]*profile
+	// remarks go into the results of the calls with these numbers.
+	remarks map[int]string
 }
 
 func (w *worker) runVerbs(ctx context.Context, kit *kit, calls []agent.Call) error {
 	b := &batch{worker: w, caller: kit, profiles: map[wish]*profile{}}
 	steps := make([]step, len(calls))
 	for i, call := range calls {
-		args, err := w.admit(ctx, kit, call, Env{})
+		a, err := w.admit(ctx, kit, call, Env{})
+		if a.remark != "" {
+			put(&b.remarks, call.Number, a.remark)
+		}
 		if err == nil {
-			steps[i], err = kit.tools[call.Name].verb(ctx, b, call.Number, args)
+			steps[i], err = a.tool.verb(ctx, b, call.Number, a.args)
 		}
 		if err != nil {
 			steps[i] = func() error { return err }
@@ -50,7 +55,7 @@ func (w *worker) runVerbs(ctx context.Context, kit *kit, calls []agent.Call) err
 	return w.do(func() {
 		for i, step := range steps {
 			if err := step(); err != nil {
-				w.c.add(w.t, refusal(calls[i], err))
+				w.c.add(w.t, refusal(calls[i], err, b.remarks[calls[i].Number]))
 			}
 		}
 	})
@@ -66,13 +71,13 @@ func (b *batch) definitions() *config.Library {
 
 // answer returns a call at once.
 func (b *batch) answer(call int, text string) error {
-	b.c.add(b.t, agent.Returned{Call: call, Text: text})
+	b.c.add(b.t, agent.Returned{Call: call, Text: withRemark(text, b.remarks[call])})
 	return nil
 }
 
 // waitFor makes a call wait for other tasks. Call avoidCycle first.
 func (b *batch) waitFor(call int, tasks []*task, ask bool) {
-	began := agent.Began{Call: call, Ask: ask}
+	began := agent.Began{Call: call, Ask: ask, Remark: b.remarks[call]}
 	for _, t := range tasks {
 		began.For = append(began.For, t.Task)
 	}
@@ -99,16 +104,26 @@ const (
 	addressed = `"to":{"type":"string","description":"Agent name, task id, lead, user or #channel"},"message":{"type":"string"}`
 )
 
-// leadingVerbs go to agents that may delegate. Delegate is the first.
+// delegateVerb takes Claude Code's arguments too. Its description is only a label, which a task has no use for.
+func delegateVerb(engine string) *offer {
+	o := verbOffer("Delegate", "Give a task to a subagent and get its report. It sees nothing of your conversation, so say all it needs.",
+		`"task":{"type":"string"},"agent":{"type":"string","description":"Default: general"},`+
+			`"background":{"type":"boolean","description":"Return now; the report comes later as a message"},`+
+			`"fork":{"type":"string","enum":["read_only","copy_on_write","full_copy","named_branch"],"description":"copy_on_write lets general change files; full_copy is never merged"},`+
+			`"integration":{"type":"string","enum":["append","summarize","file_write","surface","silent"],"description":"How you get the report; surface also shows the user"},`+
+			`"continue":{"type":"string","description":"Id of an ended task to take up"}`,
+		`"task"`, typed((*batch).delegate))
+	o.Extras.Aliases = map[string]string{"prompt": "task", "subagent_type": "agent", "run_in_background": "background"}
+	o.Extras.Properties = json.RawMessage(`{"description":{}}`)
+	if engine != nativeEngine {
+		o.Extras.Properties = json.RawMessage(`{"description":{},"hold":{"type":"boolean"},"review":{"type":"string"}}`)
+	}
+	return o
+}
+
+// leadingVerbs come with Delegate.
 func leadingVerbs() []*offer {
 	return []*offer{
-		verbOffer("Delegate", "Give a task to a subagent and get its report. It sees nothing of your conversation, so say all it needs. Calls in one reply run in parallel.",
-			`"task":{"type":"string"},"agent":{"type":"string"},`+
-				`"background":{"type":"boolean","description":"Return the task's id now; the report comes later as a message"},`+
-				`"fork":{"type":"string","enum":["read_only","copy_on_write","full_copy","named_branch"],"description":"For an agent with no strategy of its own, such as general. copy_on_write lets it change files; full_copy is never merged"},`+
-				`"integration":{"type":"string","enum":["append","summarize","file_write","surface","silent"],"description":"How you get the report; surface also shows the user"},`+
-				`"continue":{"type":"string","description":"Id of an ended task to take up, with its history and unmerged changes"}`,
-			`"task"`, typed((*batch).delegate)),
 		verbOffer("Join", "Wait for background tasks and get their reports.", taskIDs, ``, typed((*batch).join)),
 		verbOffer("Cancel", "Stop tasks of yours, and all below them.", taskIDs, ``, typed((*batch).cancel)),
 		verbOffer("Team", "Give one task to several agents. sequential: each builds on the last. parallel: each alone. supervisory: the first reviews the others' work before it merges. collaborative: they talk as they work.",
@@ -123,13 +138,18 @@ func findAgents() *offer {
 }
 
 // mergeHeld goes to kinds other than the model's, which may hold a child's changes back.
-func mergeHeld() *offer { return verbOffer("Merge", "", ``, ``, typed((*batch).merge)) }
+func mergeHeld() *offer {
+	return verbOffer("Merge", "", `"task":{"type":"string"}`, `"task"`, typed((*batch).merge))
+}
 
-// busVerbs go to every agent.
-func busVerbs() []*offer {
-	return []*offer{
-		verbOffer("SendMessage", "Send a message to a running agent, who sees it at its next step.", addressed, `"to","message"`, typed((*batch).send)),
-		verbOffer("Ask", "Ask a running agent, a channel or the user, and wait for the answer.", addressed, `"to","message"`, typed((*batch).ask)),
-		verbOffer("Broadcast", "Send a message to every running agent.", `"message":{"type":"string"}`, `"message"`, typed((*batch).broadcast)),
-	}
+func sendVerb() *offer {
+	return verbOffer("SendMessage", "Send a message to a running agent, who sees it at its next step.", addressed, `"to","message"`, typed((*batch).send))
+}
+
+func askVerb() *offer {
+	return verbOffer("Ask", "Ask a running agent, a channel or the user, and wait for the answer.", addressed, `"to","message"`, typed((*batch).ask))
+}
+
+func broadcastVerb() *offer {
+	return verbOffer("Broadcast", "Send a message to every running agent.", `"message":{"type":"string"}`, `"message"`, typed((*batch).broadcast))
 }

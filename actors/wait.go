@@ -14,10 +14,11 @@ import (
 // A wait is a call that other tasks must finish: a foreground Delegate or Team, a Join, a Cancel or an Ask.
 // It is only an entry in the ledger, so it costs no goroutine and no slot, and survives any crash.
 type wait struct {
-	owner *task
-	call  int
-	seq   int64
-	ask   bool
+	owner  *task
+	call   int
+	seq    int64
+	ask    bool
+	remark string
 	// on are the tasks that have yet to report or answer, and takes the messages of those that have.
 	on     []*task
 	takes  []int64
@@ -29,7 +30,7 @@ func (l *ledger) applyToWaits(t *task, e entry) {
 	switch event := e.event.(type) {
 	case agent.Began:
 		if len(event.For) > 0 {
-			l.openWait(&wait{owner: t, call: event.Call, seq: e.seq, ask: event.Ask}, event.For)
+			l.openWait(&wait{owner: t, call: event.Call, seq: e.seq, ask: event.Ask, remark: event.Remark}, event.For)
 		}
 	case agent.Heard:
 		if event.Genre == agent.Report || event.Genre == agent.Answer {
@@ -108,6 +109,7 @@ func (w *wait) outcome(missing string) agent.Returned {
 	} else if len(w.takes) == 0 {
 		out.Text = "The results have been delivered to you already."
 	}
+	out.Text = withRemark(out.Text, w.remark)
 	return out
 }
 

@@ -167,6 +167,9 @@ func (w *worker) prepare() {
 		w.state, w.kit, w.preparing = state, ready, false
 		state.CanDelegate, state.Room = ready.tools["Delegate"] != nil, w.resultRoom(ready)
 		state.MaxTurns, state.RepeatLimit = ready.MaxTurns, c.cfg.Supervision.RepeatLimit
+		if !t.isLead() {
+			state.Timeout = ready.Timeout.Duration()
+		}
 	})
 }
 
@@ -203,6 +206,7 @@ func (w *worker) turn(ctx actor.Context) {
 			ctx.Send(ctx.Self(), hint{})
 			return
 		}
+		w.state.Ran = w.t.clock.Used()
 		decisions := w.enforce(w.kit.kind.Decide(w.state))
 		w.vet(decisions)
 		if entries, ok = w.exchange(w.c.do, decisions); ok && len(entries) == 0 {

@@ -21,6 +21,7 @@ import (
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork"
 	"github.com/aetheel/aetheel/internal/model"
+	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/tools/files"
 	"github.com/aetheel/aetheel/internal/tools/permit"
 	"github.com/aetheel/aetheel/persistence"
@@ -94,7 +95,7 @@ func (w *world) boot() *world {
 		policy, err := permit.New(cfg)
 		w.must(err)
 		forks = append(forks, fork.New(cfg.Home, policy.Hidden))
-		return actors.Equipment{Forks: forks[len(forks)-1], Permits: policy, Tools: slices.Concat(w.tools, files.Tools())}, nil
+		return actors.Equipment{Forks: forks[len(forks)-1], Permits: policy, Tools: slices.Concat(w.tools, files.Tools(sandbox.New(cfg, policy)))}, nil
 	}
 	rt, err := actors.New(w.cfg, store, hclog.New(&hclog.LoggerOptions{Output: &w.log, Level: hclog.Trace}), parts)
 	w.must(err)

@@ -9,52 +9,6 @@ import (
 	"github.com/goccy/go-yaml"
 )
 
-// ownTools are the names of the tools that a definition grants or withholds.
-var ownTools = []string{"Read", "Glob", "Grep", "Write", "Edit", "Bash", "WebFetch", "WebSearch", "Delegate", "Remember"}
-
-// toolName spells a tool or pattern as Aetheel does. Names that it does not know stay as they are.
-func toolName(entry string) string {
-	name, pattern, hasPattern := strings.Cut(entry, "(")
-	switch folded := fold(name); folded {
-	case "multiedit", "patch":
-		name = "Edit"
-	case "task", "agent", "subagent":
-		name = "Delegate"
-	case "shell":
-		name = "Bash"
-	default:
-		if i := slices.IndexFunc(ownTools, func(t string) bool { return fold(t) == folded }); i >= 0 {
-			name = ownTools[i]
-		} else if server, all := strings.CutSuffix(name, "_*"); all && !strings.HasPrefix(name, "mcp__") {
-			name = "mcp__" + server // OpenCode's way to name a whole server
-		}
-	}
-	if hasPattern {
-		return name + "(" + pattern
-	}
-	return name
-}
-
-// toolNames keeps the difference between nil, which is every tool, and an empty list.
-func toolNames(entries []string) []string {
-	if entries == nil {
-		return nil
-	}
-	names := []string{}
-	for _, entry := range entries {
-		words := []string{entry}
-		if !slices.Contains(ownTools, toolName(entry)) { // such as "Web Fetch"
-			words, _ = splitOutsideParentheses(strings.ReplaceAll(entry, " (", "("), " \t")
-		}
-		for _, word := range words {
-			if name := toolName(word); !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
 func meansAll(name string) bool { return name == "*" || strings.EqualFold(name, "all") }
 
 // Granted returns the tools that the definition has spoken of and left in, or nil if it leaves the tools key out.
@@ -62,7 +16,7 @@ func (d *Definition) Granted() []string {
 	if d.Tools == nil && !d.subtracts {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(listOr(d.Tools, ownTools)), d.denies)
+	return slices.DeleteFunc(slices.Clone(listOr(d.Tools, workTools)), d.denies)
 }
 
 // denies reports whether an entry's whole tool is ruled out. Write and Edit stand or fall together.
@@ -94,7 +48,7 @@ func (d *Definition) readTools(f field) error {
 	}
 	list, err := f.list()
 	if len(list) != 1 || !meansAll(list[0]) {
-		d.Tools = toolNames(list)
+		d.Tools = d.registered.entries(list)
 	}
 	return err
 }
@@ -107,7 +61,7 @@ func (d *Definition) readToolMap(f field) error {
 	}
 	granted, denied := []string{}, []string{}
 	for _, pair := range pairs {
-		switch name := toolName(fmt.Sprint(pair.Key)); strings.ToLower(fmt.Sprint(pair.Value)) {
+		switch name := d.registered.entry(fmt.Sprint(pair.Key)); strings.ToLower(fmt.Sprint(pair.Value)) {
 		case "true", "yes", "on":
 			granted = append(granted, name)
 		case "false", "no", "off":
@@ -120,6 +74,6 @@ func (d *Definition) readToolMap(f field) error {
 		d.DisallowedTools, d.subtracts = append(d.DisallowedTools, denied...), true
 		return nil
 	}
-	d.Tools = toolNames(slices.DeleteFunc(granted, func(name string) bool { return slices.Contains(denied, name) }))
+	d.Tools = d.registered.entries(slices.DeleteFunc(granted, func(name string) bool { return slices.Contains(denied, name) }))
 	return nil
 }

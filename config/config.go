@@ -24,6 +24,8 @@ type Config struct {
 	Withheld []string `toml:"-"`
 	// File is the settings file that was named in place of the usual ones, if any.
 	File string `toml:"-"`
+	// ToolNames are those of the program's own tools. The runtime sets them.
+	ToolNames ToolNames `toml:"-"`
 	// homes are the settings before the project's file was laid over them, and ownKeys what that file set.
 	homes   *Config    `toml:"-"`
 	ownKeys []toml.Key `toml:"-"`
@@ -100,6 +102,7 @@ type Subagents struct {
 	InheritModel  bool            `toml:"inherit_model"`
 	Timeout       Seconds         `toml:"timeout_seconds"`
 	MaxTurns      int             `toml:"max_turns"`
+	LeadMaxTurns  int             `toml:"lead_max_turns"`
 	MaxDepth      int             `toml:"max_depth"`
 	MaxTasks      int             `toml:"max_tasks"`
 	MaxHops       int             `toml:"max_hops"`
@@ -194,7 +197,7 @@ func Default() *Config {
 		Model:  Models{IdleTimeout: 120},
 		Subagents: Subagents{
 			Enabled: true, MaxConcurrent: 3, ForkStrategy: ReadOnly, InheritModel: true, Timeout: 300,
-			MaxTurns: 50, MaxDepth: 3, MaxTasks: 200, MaxHops: 16, AskTimeout: 300, ReviewRounds: 3,
+			MaxTurns: 50, LeadMaxTurns: 1000, MaxDepth: 3, MaxTasks: 200, MaxHops: 16, AskTimeout: 300, ReviewRounds: 3,
 			ReflectEvery: 25, ArchiveEvery: 100,
 		},
 		Supervision: Supervision{MaxRestarts: 3, Window: 60, RepeatLimit: 5, Breaker: Breaker{Failures: 5, Open: 30}},

@@ -21,9 +21,10 @@ type Definition struct {
 	Type
 	Permissions Permissions
 
-	dir       string // holds SOUL.md, SKILL.md and NOTES.md; empty for a lone <name>.md
-	disabled  bool
-	subtracts bool // its tools key only takes tools away
+	dir        string // holds SOUL.md, SKILL.md and NOTES.md; empty for a lone <name>.md
+	registered ToolNames
+	disabled   bool
+	subtracts  bool // its tools key only takes tools away
 }
 
 // The sources of definitions that are not files of their own.
@@ -37,12 +38,12 @@ const General = "general"
 
 // parseDefinition reads Markdown with frontmatter. An error means that the file must be skipped, and
 // comes with the name that it would have had.
-func parseDefinition(name, text string) (Definition, error) {
+func parseDefinition(name, text string, registered ToolNames) (Definition, error) {
 	fields, body, err := splitFrontmatter(text)
 	if i := slices.IndexFunc(fields, func(f field) bool { return f.key == "name" }); i >= 0 {
 		name = cmp.Or(fields[i].word(), name)
 	}
-	d := Definition{Name: name}
+	d := Definition{Name: name, registered: registered}
 	if err != nil {
 		return d, err
 	}
@@ -91,7 +92,7 @@ func (d *Definition) set(f field) (err error) {
 		}
 		var list []string
 		list, err = f.list()
-		d.DisallowedTools = append(d.DisallowedTools, toolNames(list)...)
+		d.DisallowedTools = append(d.DisallowedTools, d.registered.entries(list)...)
 	case "permission", "permissions":
 		err = d.readPermissions(f)
 	case "permissionmode":
@@ -159,8 +160,8 @@ func (d *Definition) override(t Type) {
 		Channels:        listOr(t.Channels, d.Channels),
 		Model:           cmp.Or(t.Model, d.Model),
 		Engine:          cmp.Or(t.Engine, d.Engine),
-		Tools:           listOr(toolNames(t.Tools), d.Tools),
-		DisallowedTools: slices.Concat(toolNames(t.DisallowedTools), d.DisallowedTools),
+		Tools:           listOr(d.registered.entries(t.Tools), d.Tools),
+		DisallowedTools: slices.Concat(d.registered.entries(t.DisallowedTools), d.DisallowedTools),
 		MaxTurns:        cmp.Or(t.MaxTurns, d.MaxTurns),
 		ForkStrategy:    cmp.Or(t.ForkStrategy, d.ForkStrategy),
 		Integration:     cmp.Or(t.Integration, d.Integration),

@@ -63,7 +63,7 @@ func FuzzRestrictions(f *testing.F) {
 			"disallowedTools: Bash,":   func(d Definition) bool { return d.denies("Bash") },
 			"fork_strategy: read_only": func(d Definition) bool { return d.Strategy() == ReadOnly },
 		} {
-			if d, err := parseDefinition("a", "---\n"+before+"\n"+line+"\n"+after+"\n---\nBody"); err == nil && !holds(d) {
+			if d, err := parseDefinition("a", "---\n"+before+"\n"+line+"\n"+after+"\n---\nBody", nil); err == nil && !holds(d) {
 				t.Fatalf("%q was lost: %+v", line, d)
 			}
 		}

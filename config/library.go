@@ -17,6 +17,8 @@ var embedded embed.FS
 
 // A Library holds the definitions as they were on disk at one moment.
 type Library struct {
+	registered ToolNames
+
 	// Definitions are sorted by name.
 	Definitions []*Definition
 	// Problems name each file that was skipped, and why.
@@ -32,7 +34,7 @@ func NameKey(name string) string { return fold(Slug(name)) }
 // Library reads every definition. Later sources win: built-in, the workspace, the project's .claude/agents, its
 // .aetheel/agents. [subagents.types.*] goes over them all.
 func (c *Config) Library() *Library {
-	l := &Library{byKey: map[string]*Definition{}, skipped: map[string]error{}}
+	l := &Library{byKey: map[string]*Definition{}, skipped: map[string]error{}, registered: c.ToolNames}
 	for key, d := range builtins() {
 		l.byKey[key] = new(*d) // the settings may change it
 	}
@@ -60,7 +62,7 @@ func (c *Config) agentsDir() string { return filepath.Join(c.Workspace(), "agent
 
 // add returns the definition that the new one replaces, if any.
 func (l *Library) add(source, dir, name, text string) (replaced *Definition) {
-	switch d, err := parseDefinition(name, text); {
+	switch d, err := parseDefinition(name, text, l.registered); {
 	case err != nil:
 		l.skip(d.Name, fmt.Errorf("%s: %w", source, err))
 	case d.disabled:
@@ -96,6 +98,7 @@ func (l *Library) override(name string, t Type) {
 		d = &Definition{Name: name, Source: FromSettings}
 		l.byKey[NameKey(name)] = d
 	}
+	d.registered = l.registered
 	d.override(t)
 }
 

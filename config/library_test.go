@@ -57,7 +57,7 @@ func TestToolsAreThoseThatTheAuthorWrote(t *testing.T) {
 		"tools: Read\ntools: Bash":                                                         skipped,
 		"fork_strategy: readonli":                                                          skipped,
 	} {
-		d, err := parseDefinition("a", "---\n"+front+"\n---\nBody\n---\ntools: Bash\n")
+		d, err := parseDefinition("a", "---\n"+front+"\n---\nBody\n---\ntools: Bash\n", nil)
 		got := strings.Join(d.Tools, " ")
 		if err != nil {
 			got = skipped
@@ -80,12 +80,12 @@ func TestRestrictionsOnlyEverTakeAway(t *testing.T) {
 		"permission:\n  bash: {'*': ask, 'git diff': allow, 'rm *': deny}":       "[Bash(rm *)] {[] [Bash] [Bash(git diff)]}",
 		"permissions:\n- action: shell\n  resource: 'git push *'\n  effect: ask": "[] {[] [Bash(git push *)] []}",
 	} {
-		d, err := parseDefinition("a", "---\n"+front+"\n---\n")
+		d, err := parseDefinition("a", "---\n"+front+"\n---\n", nil)
 		if got := fmt.Sprint(d.DisallowedTools, d.Permissions); err != nil || got != want || d.Strategy() != "" {
 			t.Errorf("%q gave %s, the fork %q and %v", front, got, d.Strategy(), err)
 		}
 	}
-	d, _ := parseDefinition("a", "---\ntools: {edit: false}\n---\n")
+	d, _ := parseDefinition("a", "---\ntools: {edit: false}\n---\n", nil)
 	if granted := d.Granted(); !slices.Contains(granted, "Read") || slices.Contains(granted, "Write") {
 		t.Errorf("it is granted %v", granted)
 	}
@@ -98,7 +98,7 @@ func TestDamageNeverWidensAccess(t *testing.T) {
 			Filter(func(s string) bool { return !strings.Contains(s, "---") }) // past a closing line, all is body
 		text := fmt.Sprintf("%s---\nname: a%s\ndescription: %s\n%stools: Read\n%s---\nBody", noise.Draw(t, "a"), noise.Draw(t, "b"), noise.Draw(t, "c"),
 			rapid.SampledFrom([]string{"", " ", "\t", "- "}).Draw(t, "indent"), noise.Draw(t, "d"))
-		if d, err := parseDefinition("a", text); err == nil && d.Tools == nil && !nestedInValidYAML(text) {
+		if d, err := parseDefinition("a", text, nil); err == nil && d.Tools == nil && !nestedInValidYAML(text) {
 			t.Fatalf("%q got every tool", text)
 		}
 	})
@@ -216,6 +216,17 @@ func TestCreatedAgentReadsBackAsItWasGiven(t *testing.T) {
 		}
 		if d, err := c.Library().Find(name); err != nil || !reflect.DeepEqual(d.Type, want) {
 			t.Errorf("got %+v, %v", d, err)
+		}
+	}
+}
+
+func TestOneTableOfToolNames(t *testing.T) {
+	for given, want := range map[string]string{
+		"read": "Read", "Web_Fetch": "WebFetch", "functions.grep": "Grep", "MultiEdit": "Edit", "agent": "Delegate",
+		"send_message": "SendMessage", "shell": "Shell", "run_command": "Bash", "mcp__a__B": "mcp__a__B",
+	} {
+		if got := (ToolNames{"Shell"}).Resolve(given); got != want {
+			t.Errorf("%s is %s, want %s", given, got, want)
 		}
 	}
 }

@@ -50,9 +50,9 @@ func (d *Definition) readPermissions(f field) error {
 	if err != nil {
 		return errors.New("it is neither a map of tools nor a list of rules")
 	}
-	tools, closed := slices.Clone(ownTools), false
+	tools, closed := slices.Clone(workTools), false
 	for i, r := range rules {
-		r = permission{toolName(r.Action), r.Resource, strings.ToLower(r.Effect)}
+		r = permission{d.registered.entry(r.Action), r.Resource, strings.ToLower(r.Effect)}
 		rules[i] = r
 		switch {
 		case r.Action == "" || !slices.Contains([]string{"allow", "ask", "deny"}, r.Effect):

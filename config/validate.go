@@ -75,6 +75,7 @@ func (c *Config) validate() error {
 	p.atLeast(1, "subagents.max_concurrent", s.MaxConcurrent)
 	p.seconds("subagents.timeout_seconds", s.Timeout)
 	p.atLeast(1, "subagents.max_turns", s.MaxTurns)
+	p.atLeast(1, "subagents.lead_max_turns", s.LeadMaxTurns)
 	p.atLeast(0, "subagents.max_depth", s.MaxDepth)
 	p.atLeast(0, "subagents.max_tasks", s.MaxTasks)
 	p.atLeast(1, "subagents.max_hops", s.MaxHops)

@@ -60,14 +60,14 @@ func (c *Config) CreateAgent(name string, t Type, soul string) (string, error) {
 		Fork        Strategy  `yaml:"fork_strategy,omitempty"`
 	}{name, strings.Join(strings.Fields(t.Description), " "), t.Triggers, t.Model, nil, t.ForkStrategy}
 	if t.Tools != nil {
-		head.Tools = new(toolNames(t.Tools))
+		head.Tools = new(c.ToolNames.entries(t.Tools))
 	}
 	front, err := yaml.Marshal(head)
 	if err != nil {
 		return "", err
 	}
 	text := fmt.Sprintf("---\n%s---\n%s\n", front, strings.TrimSpace(t.Prompt))
-	if _, err := parseDefinition(name, text); err != nil {
+	if _, err := parseDefinition(name, text, c.ToolNames); err != nil {
 		return "", err
 	}
 	dir := filepath.Join(c.agentsDir(), Slug(name))

@@ -32,6 +32,16 @@ func (c *Clock) Hold() (release func()) {
 	return func() { c.change(func() { c.holds-- }) }
 }
 
+// Extend adds to the limit, and starts a clock that has run out again.
+func (c *Clock) Extend(more time.Duration) {
+	c.change(func() {
+		c.limit += more
+		if !c.since.IsZero() {
+			c.timer.Reset(min(c.beat(), c.limit-c.used))
+		}
+	})
+}
+
 // Used is the time that the clock has run.
 func (c *Clock) Used() (used time.Duration) {
 	c.change(func() {
@@ -46,7 +56,10 @@ func (c *Clock) Left() time.Duration {
 	if c == nil {
 		return math.MaxInt64
 	}
-	return c.limit - c.Used()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.charge()
+	return c.limit - c.used
 }
 
 func (c *Clock) change(edit func()) {

@@ -55,6 +55,10 @@ type Think struct {
 	Note string `json:"note,omitempty"`
 	// Keep saves the last reply as the start of the agent's report.
 	Keep bool `json:"keep,omitempty"`
+	// Hurry records that Note tells the agent to finish, as its time is short.
+	Hurry bool `json:"hurry,omitempty"`
+	// Then, unless nil, makes this the agent's last turn, and says how it ends afterwards.
+	Then *Finish `json:"then,omitempty"`
 	// Room is how many bytes of results and messages the model is shown. The runtime sets it.
 	Room int `json:"room"`
 }
@@ -116,6 +120,8 @@ type Began struct {
 	// For are the tasks that the call waits for: for their answers if Ask is set, else for their end.
 	For []string `json:"for,omitempty"`
 	Ask bool     `json:"ask,omitempty"`
+	// Remark is added to the result of a call that waits.
+	Remark string `json:"remark,omitempty"`
 }
 
 // Returned is the outcome of a call.
@@ -124,6 +130,8 @@ type Returned struct {
 	Text   string  `json:"text,omitempty"`
 	Failed bool    `json:"failed,omitempty"`
 	Images []Image `json:"images,omitempty"`
+	// Log marks a text that is long and ends in its verdict, as a build's output does. The model is shown less of it.
+	Log bool `json:"log,omitempty"`
 	// Takes moves these messages, in rising order, from the inbox to the call's result.
 	Takes []int64 `json:"takes,omitempty"`
 	// Outside marks text that neither the user nor an agent wrote.

@@ -10,6 +10,8 @@ import (
 const (
 	// maxShown caps any one result or message, at every depth.
 	maxShown = 64 << 10
+	// maxLog caps a result that is a log.
+	maxLog = 30_000
 	// minShown keeps the gist of each, however many there are.
 	minShown = 256
 )
@@ -86,6 +88,10 @@ func (s *State) news() (events []int64) {
 // Show words the call's result for a model, with each text in it cut to about limit bytes.
 func (c *Call) Show(limit int) string {
 	text := Clip(c.Text, limit, c.seq)
+	if c.isLog {
+		limit = min(limit, maxLog)
+		text = clip(c.Text, limit/3, limit-limit/3, c.seq)
+	}
 	switch {
 	case !c.Done:
 		return c.cutOff()

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -10,10 +9,13 @@ import (
 // replies without calling any.
 type LLM struct{}
 
-// maxStumbles is how many truncated or empty replies in a row end a task.
+// maxStumbles is how many truncated, garbled or empty replies in a row end a task.
 const maxStumbles = 3
 
 const reportAgain = "Only your last message is passed on, so when you are finished, give your whole report."
+
+const callAgain = "Your reply has a tool call written as text, which was not run. Make it again as a real tool call, with valid JSON. " +
+	"If it was only an example, put it in a code block and end your answer with a sentence."
 
 // Decide implements [Kind].
 func (LLM) Decide(s *State) []Decision {
@@ -24,6 +26,8 @@ func (LLM) Decide(s *State) []Decision {
 		return think(s, "")
 	case s.Reply == nil:
 		return nil
+	case s.ending != nil:
+		return endAtLimit(s)
 	}
 	if !s.acted {
 		if decisions := act(s); len(decisions) > 0 {
@@ -37,10 +41,14 @@ func (LLM) Decide(s *State) []Decision {
 		return think(s, "")
 	case s.stumbles >= maxStumbles && reply.Truncated:
 		return giveUp(s, "the model's replies keep running into max_output_tokens: raise it for this model", true)
+	case s.stumbles >= maxStumbles && reply.Garbled:
+		return giveUp(s, "the model keeps writing its tool calls as text: check that its server supports tools, and has the right chat template", false)
 	case s.stumbles >= maxStumbles:
 		return giveUp(s, "the model keeps replying with nothing", false)
 	case reply.Truncated:
 		return think(s, "Your reply was cut off at the output limit, and any tool call in it was dropped. Go on from where it stopped, in smaller steps.")
+	case reply.Garbled:
+		return think(s, callAgain)
 	case reply.Message.blank() && s.kept == "":
 		return think(s, "Your reply was empty. Go on, or give your answer.")
 	case s.Lead:
@@ -52,24 +60,15 @@ func (LLM) Decide(s *State) []Decision {
 		return nil
 	case s.Children > 0 || slices.ContainsFunc(s.Inbox, func(m Mail) bool { return m.Genre == Report }):
 		return think(s, reportAgain)
-	case s.Woken() && (s.MaxTurns == 0 || s.Turns < s.MaxTurns):
+	case s.Woken() && limitReached(s) == nil:
 		return []Decision{Think{Keep: true, Note: "Your report is safe, and will be passed on. Deal with what has come; your last message is added to the report."}}
 	}
 	return []Decision{Finish{Status: Done, Text: report(s)}}
 }
 
-// report is the reply's text, after any report that a late message interrupted.
-func report(s *State) string {
-	text, _ := spoken(s)
-	if strings.Contains(text, s.kept) {
-		return text
-	}
-	return strings.TrimSpace(s.kept + "\n\n" + text)
-}
-
 // act starts the reply's action tags, and says its text if someone should hear it before the agent finishes.
 func act(s *State) (decisions []Decision) {
-	if s.Reply.Truncated {
+	if s.Reply.Truncated || s.Reply.Garbled {
 		return nil
 	}
 	text, actions := spoken(s)
@@ -93,18 +92,4 @@ func spoken(s *State) (string, []action) {
 		return strings.TrimSpace(text), nil
 	}
 	return parseTags(text, false)
-}
-
-func think(s *State, note string) []Decision {
-	switch {
-	case s.RepeatLimit > 0 && s.repeats >= s.RepeatLimit:
-		return giveUp(s, fmt.Sprintf("stopped in a loop: the same call gave the same result %d times in a row (supervision.repeat_limit)", s.repeats), true)
-	case s.MaxTurns > 0 && s.Turns >= s.MaxTurns:
-		return giveUp(s, fmt.Sprintf("stopped after %d turns: raise max_turns under [subagents] or in the agent's definition", s.Turns), true)
-	}
-	return []Decision{Think{Note: note}}
-}
-
-func giveUp(s *State, why string, limited bool) []Decision {
-	return []Decision{Finish{Status: Failed, Text: report(s), Error: why, Limited: limited}}
 }

@@ -85,9 +85,14 @@ func (m Mail) Show(limit int) string {
 
 // Clip keeps the start and the end of a long text, and says where the whole of it is.
 func Clip(text string, limit int, seq int64) string {
-	if len(text) <= limit {
+	return clip(text, limit*3/4, limit/4, seq)
+}
+
+func clip(text string, head, tail int, seq int64) string {
+	if len(text)-tail <= head+1 {
 		return text
 	}
-	head, tail := strings.ToValidUTF8(text[:limit*3/4], ""), strings.ToValidUTF8(text[len(text)-limit/4:], "")
-	return fmt.Sprintf("%s\n[%d bytes cut; Read %q for the whole text]\n%s", head, len(text)-limit, Handle(seq), tail)
+	start, end := strings.ToValidUTF8(text[:head], ""), strings.ToValidUTF8(text[len(text)-tail:], "")
+	return fmt.Sprintf("%s\n[%d bytes cut; Read %q with offset=%d for them]\n%s",
+		start, len(text)-head-tail, Handle(seq), strings.Count(start, "\n")+1, end)
 }

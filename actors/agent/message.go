@@ -86,4 +86,6 @@ type Reply struct {
 	Usage   Usage   `json:"usage"`
 	// Truncated reports that the model ran into its output cap. Such a reply has no tool calls.
 	Truncated bool `json:"truncated,omitempty"`
+	// Garbled reports that the text holds a tool call which could not be run. The runtime sets it.
+	Garbled bool `json:"garbled,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Brief is what an agent is told when it starts.
@@ -16,8 +17,10 @@ type Brief struct {
 	Args        json.RawMessage
 	Lead        bool
 	CanDelegate bool
-	// MaxTurns caps the model's replies, and RepeatLimit its identical rounds in a row. Zero lifts either.
+	// MaxTurns caps the model's replies, and RepeatLimit how often a round of calls may come again. Zero lifts either.
 	MaxTurns, RepeatLimit int
+	// Timeout caps the task's running time unless it is zero, and Ran is how much of that has gone.
+	Timeout, Ran time.Duration
 	// Room is how many bytes of results a model can be shown in one step.
 	Room int
 }
@@ -38,6 +41,7 @@ type Call struct {
 	// Mail holds the reports or answers that the call waited for.
 	Mail   []Mail
 	images []Image
+	isLog  bool
 	seq    int64
 }
 
@@ -64,8 +68,10 @@ type State struct {
 	Ended int
 
 	firstCall  int
-	previous   []Call        // the round before Calls
-	repeats    int           // how many rounds in a row have been the same
+	loop       loopWatch
+	earlier    recentTexts
+	hurried    bool          // it has been told that its time is short
+	ending     *Finish       // set by a Think that began its last turn
 	acted      bool          // a Say or Use has followed Reply
 	questioned bool          // a question has been read and not answered
 	answered   bool          // Reply answered a question
@@ -73,7 +79,7 @@ type State struct {
 	kept       string        // a report that was complete when a message came
 	offspring  map[int64]int // Children, by request
 	cutText    string        // the text of the truncated replies just before this one
-	stumbles   int           // replies in a row that were truncated or empty
+	stumbles   int           // replies in a row that were truncated, garbled or empty
 }
 
 // NewState returns the state before any event.
@@ -215,9 +221,13 @@ func (s *State) think(seq int64, e Think) {
 	if e.Keep {
 		s.kept = report(s)
 	}
+	if len(prompts) > 0 {
+		s.loop = loopWatch{}
+	}
+	s.hurried, s.ending = s.hurried || e.Hurry, e.Then
 	s.carry()
 	s.firstCall += len(s.Calls)
-	s.previous, s.Calls, s.Pending, s.Inbox = s.Calls, nil, 0, nil
+	s.Calls, s.Pending, s.Inbox = nil, 0, nil
 	s.Thinking, s.Reply, s.owing, s.answered = seq, nil, false, false
 }
 
@@ -240,7 +250,10 @@ func (s *State) replied(reply Reply) {
 	for _, call := range reply.Message.Calls {
 		s.open(call, "")
 	}
-	if reply.Truncated || reply.Message.blank() {
+	if len(reply.Message.Calls) > 0 && !s.questioned && s.ending == nil {
+		s.earlier.add(reply.Message.Text)
+	}
+	if reply.Truncated || reply.Garbled || reply.Message.blank() {
 		s.stumbles++
 	} else {
 		s.stumbles = 0
@@ -258,6 +271,7 @@ func (s *State) returned(seq int64, e Returned) {
 		call = s.Numbered(e.Call)
 	}
 	call.Done, call.Failed, call.Text, call.images, call.seq = true, e.Failed, e.Text, e.Images, seq
+	call.isLog = e.Log
 	if len(e.Takes) > 0 {
 		s.Inbox = slices.DeleteFunc(s.Inbox, func(m Mail) bool {
 			_, taken := slices.BinarySearch(e.Takes, m.Seq)
@@ -270,18 +284,10 @@ func (s *State) returned(seq int64, e Returned) {
 	if e.Call < 0 {
 		return
 	}
-	if s.Pending--; s.Pending > 0 {
-		return
+	s.Pending--
+	if s.Pending == 0 {
+		s.loop.add(s.Calls)
 	}
-	if !slices.EqualFunc(s.Calls, s.previous, Call.repeats) {
-		s.repeats = 0
-	}
-	s.repeats++
-}
-
-func (c Call) repeats(earlier Call) bool {
-	return c.Name == earlier.Name && c.Args == earlier.Args && c.Text == earlier.Text &&
-		slices.EqualFunc(c.Mail, earlier.Mail, func(a, b Mail) bool { return a.Text == b.Text })
 }
 
 func (s *State) endTurn(retry bool) {
@@ -296,5 +302,6 @@ func (s *State) endTurn(retry bool) {
 	}
 	s.Ended++
 	s.Thinking, s.Finishing, s.Reply, s.owing = 0, false, nil, retry
-	s.Pending, s.Turns, s.repeats, s.stumbles, s.Squeezes = 0, 0, 0, 0, 0
+	s.Pending, s.Turns, s.stumbles, s.Squeezes = 0, 0, 0, 0
+	s.loop = loopWatch{}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -18,10 +19,23 @@ func (a action) use() Use {
 	return Use{Name: "Delegate", Args: string(args)}
 }
 
+// TagGuide is added to the prompt of an agent that may delegate, if its model cannot call tools.
+const TagGuide = "You cannot call tools. To delegate, write [ACTION:delegate|agent|task] or [ACTION:spawn|task] in your reply: " +
+	"the task runs in the background, and its report arrives as a message."
+
+// CanDelegateWith reports whether an agent with these tools may use action tags.
+func CanDelegateWith(tools []ToolSpec) bool {
+	return slices.ContainsFunc(tools, func(tool ToolSpec) bool { return tool.Name == "Delegate" })
+}
+
 const tagStart = "[ACTION:"
 
-// Visible is what the user may see of a reply that is still streaming: no tag, nor what may become one.
+// Visible is what the user may see of a reply that is still streaming: no tag, nor what may become one, and no
+// call that is written as text.
 func Visible(partial string) string {
+	if at := findCallMark(partial); at >= 0 {
+		partial = partial[:at]
+	}
 	text, _ := parseTags(partial, true)
 	return text
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/aetheel/aetheel/actors/agent"
 )
 
 const reviewTask = `%s
@@ -48,15 +50,23 @@ func (p *play) supervise(member int, name string) result {
 // accepts looks for the verdict where models put it: at the start, or alone on the last line. A review with no
 // clear verdict does not accept.
 func accepts(review string) bool {
+	earlier, final, joined := strings.Cut(review, agent.AfterLastCall)
+	if joined {
+		return accepts(final) || !slices.ContainsFunc(verdictWords(strings.ToLower(final)), isRejection) && accepts(earlier)
+	}
 	lines := strings.Split(strings.ToLower(strings.TrimSpace(review)), "\n")
 	first, last := verdictWords(lines[0]), verdictWords(lines[len(lines)-1])
 	says := func(words []string, verdicts ...string) bool {
 		return len(words) > 0 && slices.Contains(verdicts, words[0])
 	}
-	yes, no := []string{"accept", "accepted", "approve", "approved", "lgtm"}, []string{"revise", "reject", "rejected"}
+	yes := []string{"accept", "accepted", "approve", "approved", "lgtm"}
 	conditional := len(first) > 1 && says(first[1:], "only", "if", "once", "after", "when", "unless")
-	return says(first, yes...) && !conditional || !says(first, no...) && len(last) == 1 && says(last, yes...)
+	return says(first, yes...) && !conditional || !says(first, rejections...) && len(last) == 1 && says(last, yes...)
 }
+
+var rejections = []string{"revise", "reject", "rejected"}
+
+func isRejection(word string) bool { return slices.Contains(rejections, word) }
 
 func verdictWords(line string) []string {
 	words := strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) })

@@ -37,7 +37,9 @@ func Main(options ...aetheel.Option) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once, which is as safe
 	a := &app{options: options, screen: newScreen()}
-	err := a.root().ExecuteContext(ctx)
+	root := a.root()
+	root.SetArgs(shieldText(root, os.Args[1:]))
+	err := root.ExecuteContext(ctx)
 	os.Exit(a.status(ctx, err))
 }
 

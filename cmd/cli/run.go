@@ -21,7 +21,8 @@ func (a *app) runCommand() *cobra.Command {
 	var pictures []string
 	cmd := &cobra.Command{
 		Use: "run PROMPT", Short: "Give the lead a job, and print its answer",
-		Long: "Give the lead a job, wait for all the work that it causes, and print its answer.\nPiped input is attached as data. Stopped work can be finished with: aetheel resume",
+		Long:        "Give the lead a job, wait for all the work that it causes, and print its answer.\nPiped input is attached as data. Stopped work can be finished with: aetheel resume",
+		Annotations: map[string]string{takesText: "yes"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return actors.Misuse(`say what to do: aetheel run "PROMPT"`)

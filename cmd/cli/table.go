@@ -40,6 +40,9 @@ func (a *app) addTable(root *cobra.Command) {
 
 func (a *app) tableCommand(c command.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: c.Usage(), Short: c.Summary, Args: cobra.ArbitraryArgs}
+	if strings.HasSuffix(c.Args, "...") {
+		cmd.Annotations = map[string]string{takesText: "yes"}
+	}
 	for _, f := range c.Flags {
 		if f.Switch {
 			cmd.Flags().Bool(f.Name, false, f.Usage)

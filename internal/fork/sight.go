@@ -17,7 +17,9 @@ type sight struct {
 	// Pinned says that the file has been replaced in an ancestor's layer, so its change time tells nothing.
 	Pinned  bool `json:"pinned,omitempty"`
 	Unknown bool `json:"unknown,omitempty"`
-	// Reading is the sum of a newer version, whose pages the agent has read up to the line Next.
+	// Read says that the agent has been shown all of the file, or has written it, in this version or an earlier one.
+	Read bool `json:"read,omitempty"`
+	// Reading is the sum of a version, whose pages the agent has read up to the line Next.
 	Reading string `json:"reading,omitempty"`
 	Next    int    `json:"next,omitempty"`
 }
@@ -63,7 +65,7 @@ func (f *Fork) Seen(name string, shown actors.Sight) error {
 		}
 		if shown.First <= last.Next {
 			if shown.Next == 0 {
-				return f.learn(name, v)
+				return f.learn(name, v, sight{Pinned: last.Pinned, Read: !shown.Missing})
 			}
 			last.Next = max(last.Next, shown.Next)
 		}
@@ -73,7 +75,7 @@ func (f *Fork) Seen(name string, shown actors.Sight) error {
 			return err
 		}
 		if ok && known.Same(v) {
-			return f.learn(name, v)
+			return f.learn(name, v, last)
 		}
 		last.Unknown = last.Unknown || !seen
 		return f.remember(name, last)
@@ -88,27 +90,47 @@ func modeOf(entry layer.Entry) fs.FileMode {
 }
 
 // learn notes that the agent knows all of a file, as the fork shows it.
-func (f *Fork) learn(name string, v layer.Version) error {
+func (f *Fork) learn(name string, v layer.Version, s sight) error {
 	if note, _ := f.bases.Get(name); note.Unseen {
 		note.Unseen = false
 		f.bases.Set(name, note)
 	}
-	return f.see(name, v)
+	return f.seeAs(name, v, s)
 }
 
+// see notes that the agent has v in mind, though it may not have been shown it.
 func (f *Fork) see(name string, v layer.Version) error {
+	last, _ := f.seen.Get(name)
+	return f.seeAs(name, v, sight{Pinned: last.Pinned, Read: last.Read})
+}
+
+// seeAs stores s as the sight of the version v.
+func (f *Fork) seeAs(name string, v layer.Version, s sight) error {
 	last, seen := f.seen.Get(name)
-	if seen && last.Same(v) && !last.Unknown {
+	s.Stored, s.Unknown = last.Stored, false
+	if !seen || !last.Same(v) || last.Unknown {
+		if err := f.claim(); err != nil {
+			return err
+		}
+		var err error
+		if s.Stored, err = f.seen.Store(v); err != nil {
+			return err
+		}
+	} else if s.Read == last.Read && s.Next == last.Next {
 		return nil
 	}
-	if err := f.claim(); err != nil {
-		return err
-	}
-	stored, err := f.seen.Store(v)
-	if err != nil {
-		return err
-	}
-	return f.remember(name, sight{Stored: stored, Pinned: last.Pinned})
+	return f.remember(name, s)
+}
+
+// HasRead implements [actors.Files]. A file that the agent's own command made counts as written by it.
+func (f *Fork) HasRead(name string) (read bool) {
+	_ = f.inspect("stat", name, func(resolved string, _ layer.Entry) error {
+		last, _ := f.seen.Get(resolved)
+		note, noted := f.bases.Get(resolved)
+		read = last.Read || noted && !note.Exists() && !note.Unknown && !note.Unseen
+		return nil
+	})
+	return read
 }
 
 func (f *Fork) remember(name string, s sight) error {
@@ -136,7 +158,7 @@ func (f *Fork) inherit(old *Fork) error {
 		if err != nil && !errors.Is(err, layer.ErrChanged) {
 			return err
 		}
-		f.seen.Set(name, sight{Stored: stored, Unknown: last.Unknown || err != nil})
+		f.seen.Set(name, sight{Stored: stored, Unknown: last.Unknown || err != nil, Read: last.Read})
 	}
 	return f.seen.Flush(layer.Unsynced{})
 }
@@ -191,7 +213,7 @@ func (f *Fork) sightsAfter(changes []change) (map[string]sight, error) {
 				return nil, err
 			}
 		}
-		sights[c.name] = sight{Stored: last.Stored}
+		sights[c.name] = sight{Stored: last.Stored, Read: last.Read}
 	}
 	return sights, nil
 }

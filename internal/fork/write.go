@@ -73,7 +73,8 @@ func (f *Fork) replaceFile(ctx context.Context, name string, ours, now layer.Ver
 	if err := f.put(name, now, result, !result.Same(ours)); err != nil {
 		return err
 	}
-	return f.see(name, ours)
+	last, _ := f.seen.Get(name)
+	return f.seeAs(name, ours, sight{Pinned: last.Pinned, Read: true})
 }
 
 // editFile shows the agent nothing: it knows the result only if it knew the original.

@@ -18,10 +18,18 @@ type prompt struct {
 
 	tools, opening []byte
 	err            error
+	// toolless returns the opening for a model that cannot call tools.
+	toolless func() []byte
 }
 
 func newPrompt(w wire, system string, specs []agent.ToolSpec) *prompt {
 	p := &prompt{wire: w, system: system, specs: specs, opening: w.opening(system)}
+	p.toolless = sync.OnceValue(func() []byte {
+		if !agent.CanDelegateWith(specs) {
+			return p.opening
+		}
+		return w.opening(system + "\n\n" + agent.TagGuide)
+	})
 	var list []byte
 	for _, s := range specs {
 		if len(s.Schema) == 0 {

@@ -29,17 +29,20 @@ func TestTextStreamsAndUsageIsReported(t *testing.T) {
 func TestStreamsThatSayHi(t *testing.T) {
 	hi := part(`"content":"hi"`)
 	for name, body := range map[string]string{
-		"keep-alives":       strings.Repeat(": wait\n\n", 400) + "data:\n\nevent: message\nid: 1\n" + whole(hi),
-		"empty first chunk": whole(`{"choices":[]}`, part(`"content":null`), hi),
-		"null fields":       whole(`{"error":null,"usage":null,"x_groq":null,"choices":[{"delta":{"content":"hi","tool_calls":null}}]}`),
-		"no DONE":           sse(hi, finish("stop")),
-		"no last newline":   sse(hi) + "data:" + finish("stop"),
-		"CRLF":              strings.ReplaceAll(whole(hi), "\n", "\r\n"),
-		"array content":     whole(part(`"content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"type":"text","text":"hi"}]`)),
-		"refusal":           whole(part(`"refusal":"hi"`)),
-		"think block":       whole(part(`"content":"\n<thi"`), part(`"content":"nk>hm</th"`), part(`"content":"ink>\n\n"`), hi),
-		"closing tag alone": whole(part(`"content":"hm\n</think>\n\n"`), hi),
-		"plain JSON":        "{\n \"choices\": [{\"message\": {\"content\": \"hi\"},\n \"finish_reason\": \"stop\"}]\n}",
+		"keep-alives":                  strings.Repeat(": wait\n\n", 400) + "data:\n\nevent: message\nid: 1\n" + whole(hi),
+		"empty first chunk":            whole(`{"choices":[]}`, part(`"content":null`), hi),
+		"null fields":                  whole(`{"error":null,"usage":null,"x_groq":null,"choices":[{"delta":{"content":"hi","tool_calls":null}}]}`),
+		"no DONE":                      sse(hi, finish("stop")),
+		"no last newline":              sse(hi) + "data:" + finish("stop"),
+		"CRLF":                         strings.ReplaceAll(whole(hi), "\n", "\r\n"),
+		"array content":                whole(part(`"content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"type":"text","text":"hi"}]`)),
+		"refusal":                      whole(part(`"refusal":"hi"`)),
+		"think block":                  whole(part(`"content":"\n<thi"`), part(`"content":"nk>hm</th"`), part(`"content":"ink>\n\n"`), hi),
+		"closing tag alone":            whole(part(`"content":"hm\n</think>\n\n"`), hi),
+		"closing tag after a sentence": whole(part(`"content":"So hm.</think>"`), hi),
+		"two blocks":                   whole(part(`"content":"<thinking>a</thinking>\n[THINK]b[/THINK]"`), hi),
+		"channels":                     whole(part(`"content":"<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>"`), hi),
+		"plain JSON":                   "{\n \"choices\": [{\"message\": {\"content\": \"hi\"},\n \"finish_reason\": \"stop\"}]\n}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, _ := scripted(t, raw(body))

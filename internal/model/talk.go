@@ -99,7 +99,9 @@ func (t *talk) request(history []agent.Message, maxOutput int, without features)
 	m.MaxOutput, without.tools = maxOutput, without.tools || m.NoTools || len(t.prompt.specs) == 0
 	settings, err := w.settings(m, t.history.dialect, without)
 	parts := append(make([][]byte, 0, len(t.history.parts)+8), settings, nil, t.prompt.opening)
-	if !without.tools {
+	if without.tools {
+		parts[2] = t.prompt.toolless()
+	} else {
 		parts[1], err = t.prompt.tools, cmp.Or(err, t.prompt.err)
 	}
 	first := len(parts)
@@ -107,7 +109,7 @@ func (t *talk) request(history []agent.Message, maxOutput int, without features)
 	if len(history) > 0 && history[len(history)-1].Role == agent.Assistant && w.marks() {
 		parts = append(parts, w.heard(&t.history, nil, nudge))
 	}
-	if len(parts) > first && bytes.HasSuffix(t.prompt.opening, []byte("[")) {
+	if len(parts) > first && bytes.HasSuffix(parts[2], []byte("[")) {
 		parts[first] = parts[first][1:] // no message comes before it
 	}
 	return append(parts, []byte("]}")), err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/subpath"
 )
 
@@ -93,26 +94,34 @@ func (s *Sandbox) confined(ctx context.Context, b bubblewrap, j job) (status int
 	return launch{wrapper: b.wrapper(v, options...), dir: "/", env: env}.run(ctx, j.Command)
 }
 
+// surroundings is what commands see of the machine: its programs and toolchains, and the settings' mounts.
+func (s *Sandbox) surroundings(settings config.Sandbox, project string) (view, error) {
+	v, home := systemView(), s.userHome()
+	v.empty(home)
+	s.addToolchains(&v, home, project)
+	mounts, err := s.mounts(settings, project)
+	if err != nil {
+		return nil, err
+	}
+	v.share(mounts)
+	v.conceal(project)
+	// Inside the project, it is the fork that leaves Aetheel's home out.
+	if own := resolved(s.cfg.Home); !subpath.Inside(project, own) {
+		v.conceal(own)
+	}
+	return v, nil
+}
+
 func (s *Sandbox) view(b bubblewrap, j job) (view, error) {
 	env, m := j.env, j.fork
 	cache, err := s.buildCache("build", env.Project)
 	if err != nil {
 		return nil, err
 	}
-	v, home := systemView(), s.userHome()
-	v.empty(home)
-	s.addToolchains(&v, home, env.Project)
-	mounts, err := s.mounts(env.Sandbox, env.Project)
+	v, err := s.surroundings(env.Sandbox, env.Project)
 	if err != nil {
 		return nil, err
 	}
-	v.share(mounts)
-	v.conceal(env.Project)
-	// Inside the project, it is the fork that leaves Aetheel's home out.
-	if own := resolved(s.cfg.Home); !subpath.Inside(env.Project, own) {
-		v.conceal(own)
-	}
-
 	v.add(cacheDir, "--bind", cache)
 	v.share(s.provided(j))
 	v.fork(m, env.Project)

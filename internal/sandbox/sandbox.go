@@ -79,6 +79,18 @@ func (s *Sandbox) Risk(settings config.Sandbox) string {
 	return ""
 }
 
+// Expected reports whether commands with these settings should be confined. Unlike [Sandbox.Risk] it starts no program,
+// so it does not notice a bubblewrap that is installed and does not work.
+func (s *Sandbox) Expected(settings config.Sandbox) bool {
+	switch settings.Kind {
+	case "none":
+		return false
+	case "bubblewrap", "container":
+		return true
+	}
+	return s.find("bwrap") != ""
+}
+
 // Check says why commands with these settings would fail, with the fix. It does not object to a [Sandbox.Risk].
 // For a container, it makes one and starts its shell.
 func (s *Sandbox) Check(ctx context.Context, settings config.Sandbox) error {

@@ -43,6 +43,9 @@ func toolchains() []toolchain {
 	}
 }
 
+// toolchainSettings may hold a registry's credentials, and are masked.
+var toolchainSettings = []string{".condarc", "etc/npmrc"}
+
 // addToolchains shows, read-only, the well-known toolchains and the programs on the PATH.
 func (s *Sandbox) addToolchains(v *view, home, project string) {
 	paths := append(s.knownToolchains(home), s.pathToolchains(home, project)...)
@@ -57,7 +60,7 @@ func (s *Sandbox) addToolchains(v *view, home, project string) {
 		}
 		shown = append(shown, path)
 		v.bind("--ro-bind", source, path)
-		for _, settings := range []string{".condarc", "etc/npmrc"} {
+		for _, settings := range toolchainSettings {
 			if info, err := os.Lstat(filepath.Join(source, settings)); err == nil && info.Mode().IsRegular() {
 				v.add(filepath.Join(path, settings), "--dev-bind", os.DevNull)
 			}

@@ -20,7 +20,7 @@ func git(ctx context.Context, dir, gitDir string, input []byte, args ...string) 
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull,
 		"GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + dir,
-		"GIT_COMMITTER_NAME=" + committer, "GIT_COMMITTER_EMAIL=" + committerEmail,
+		"GIT_COMMITTER_NAME=" + committer, "GIT_COMMITTER_EMAIL=" + committerEmail, emptyVariable + "=",
 	}
 	var problem bytes.Buffer
 	cmd.Stderr = &problem
@@ -33,6 +33,9 @@ func git(ctx context.Context, dir, gitDir string, input []byte, args ...string) 
 	}
 	return out, err
 }
+
+// emptyVariable is set to nothing, for --config-env to blank a setting with.
+const emptyVariable = "AETHEEL_EMPTY"
 
 const (
 	committer      = "Aetheel"

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/actors/schema"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/tools/permit"
@@ -26,31 +27,40 @@ const (
 	maxCommand = 100_000
 )
 
-const description = "Run a bash command from the project's root, using relative paths. Returns output and exit status. " +
-	"Each call starts afresh: cd, variables, background processes and /tmp do not last. No input, and usually no network. " +
-	"Only file changes reach the user: git commits are discarded, and files that git ignores are left out. " +
-	"Scripts can reach agents: see $AETHEEL_IPC/README."
+const description = "Run a bash command, such as a build or the tests. Returns its output and exit status."
 
 // renameHint explains an error of overlays, which without privileges cannot rename a folder of a lower layer.
 const renameHint = "[hint: the sandbox cannot rename an existing folder with git mv or rename(); use mv]\n"
 
+// unconfinedNote corrects the prompt, which is written before the sandbox is first tried.
+const unconfinedNote = "[the sandbox does not work here, so this ran without one, in a copy of the project]\n"
+
 type arguments struct {
 	Command string         `json:"command"`
 	Timeout config.Seconds `json:"timeout_seconds"`
+	// Milliseconds is how Claude Code gives the timeout.
+	Milliseconds float64 `json:"timeout"`
 }
 
 // Tool returns Bash.
 func Tool(cfg *config.Config) actors.Tool {
 	policy, badRules := permit.New(cfg)
 	box := sandbox.New(cfg, policy)
-	schema := fmt.Sprintf(`{"type":"object","properties":{"command":{"type":"string"},`+
+	listed := fmt.Sprintf(`{"type":"object","properties":{"command":{"type":"string"},`+
 		`"timeout_seconds":{"type":"number","description":"Default %g, at most %g"}},"required":["command"]}`, defaultTimeout, maxTimeout)
 	return actors.Tool{
-		ToolSpec: agent.ToolSpec{Name: "Bash", Description: description, Schema: json.RawMessage(schema)},
-		Outside:  true,
-		Timeout:  maxTimeout.Duration() + mountTime,
-		Risk:     func(env actors.Env) string { return box.Risk(env.Sandbox) },
+		ToolSpec: agent.ToolSpec{Name: "Bash", Description: description, Schema: json.RawMessage(listed)},
+		Extras: schema.Extras{
+			Aliases:    map[string]string{"cmd": "command"},
+			Properties: json.RawMessage(`{"timeout":{"type":"number"},"description":{}}`),
+		},
+		Guide:   func(terms actors.Terms) string { return guide(box, terms) },
+		Log:     true,
+		Outside: true,
+		Timeout: maxTimeout.Duration() + mountTime,
+		Risk:    func(env actors.Env) string { return box.Risk(env.Sandbox) },
 		Run: actors.Typed(func(ctx context.Context, env actors.Env, args arguments) (string, error) {
+			args.Timeout = cmp.Or(args.Timeout, min(config.Seconds(args.Milliseconds/1000), maxTimeout))
 			if err := cmp.Or(badRules, args.check()); err != nil {
 				return "", err
 			}
@@ -74,16 +84,19 @@ func (a arguments) check() error {
 }
 
 func run(ctx context.Context, box *sandbox.Sandbox, env actors.Env, args arguments) (string, error) {
-	var out output
+	out := newScreen()
 	timeout := cmp.Or(args.Timeout, defaultTimeout)
-	status, err := box.Run(ctx, env, sandbox.Command{Line: args.Command, Timeout: timeout.Duration(), Output: &out})
+	status, err := box.Run(ctx, env, sandbox.Command{Line: args.Command, Timeout: timeout.Duration(), Output: out})
+	text := out.text()
 	switch {
 	case errors.Is(err, sandbox.ErrTimeout):
-		return fmt.Sprintf("%s[timed out after %g seconds and was killed; timeout_seconds can be up to %g]", &out, timeout, maxTimeout), nil
+		return fmt.Sprintf("%s[timed out after %g seconds and was killed; timeout_seconds can be up to %g]", text, timeout, maxTimeout), nil
 	case err != nil:
-		return "", fmt.Errorf("%s%w", &out, err)
+		return "", fmt.Errorf("%s%w", text, err)
 	}
-	text := out.String()
+	if box.Expected(env.Sandbox) && box.Risk(env.Sandbox) != "" {
+		text += unconfinedNote
+	}
 	if strings.Contains(strings.ToLower(text), "cross-device link") && box.Risk(env.Sandbox) == "" && env.Sandbox.Kind != "container" {
 		text += renameHint
 	}

@@ -6,8 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -86,10 +88,18 @@ func TestFolderIsRenamedOrTheHintSaysHow(t *testing.T) {
 	})
 }
 
-func TestDescriptionSaysWhatDoesNotMerge(t *testing.T) {
-	got := Tool(config.Default()).Description
-	if !strings.Contains(got, "commits are discarded") || !strings.Contains(got, "git ignores are left out") {
-		t.Error(got)
+func TestGuideSaysWhatTheSandboxAllows(t *testing.T) {
+	for want, terms := range map[string]actors.Terms{
+		"not git commits, and not files that git ignores": {},
+		"The project is read-only":                        {ReadOnly: true},
+		"There is no network":                             {Sandbox: config.Sandbox{Kind: "bubblewrap"}},
+		"The network can be reached":                      {Sandbox: config.Sandbox{Kind: "bubblewrap", Network: true}},
+		"There is no sandbox":                             {Sandbox: config.Sandbox{Kind: "none"}},
+		"image alpine. They also see /data:ro":            {Sandbox: config.Sandbox{Kind: "container", Image: "alpine", Mounts: []string{"/data:ro"}}},
+	} {
+		if got := Tool(config.Default()).Guide(terms); !strings.Contains(got, want) {
+			t.Errorf("got %q; want %q", got, want)
+		}
 	}
 }
 
@@ -131,8 +141,8 @@ func TestEndedContextIsAnError(t *testing.T) {
 func TestLongOutputKeepsBothEnds(t *testing.T) {
 	inBothKinds(t, func(t *testing.T, run runner) {
 		got, err := run(t.Context(), arguments{Command: "echo first; yes é | head -c 30000000; echo last"})
-		if err != nil || len(got) > headSize+tailSize+100 || !strings.HasPrefix(got, "first\n") ||
-			!strings.Contains(got, "[29970011 bytes left out") || !strings.HasSuffix(got, "last\n[exit status 0]") {
+		if err != nil || len(got) > headSize+tailSize+200 || !strings.HasPrefix(got, "first\n") ||
+			!strings.Contains(got, fmt.Sprintf("[%d bytes were not kept", 30_000_011-headSize-tailSize)) || !strings.HasSuffix(got, "last\n[exit status 0]") {
 			t.Errorf("got %d bytes, %v", len(got), err)
 		}
 	})
@@ -150,19 +160,41 @@ func TestBadArgumentsSayWhatIsWrong(t *testing.T) {
 	}
 }
 
-func TestOutputIsTheSameHoweverItIsSplit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var out output
-		var written strings.Builder
-		for _, n := range rapid.SliceOfN(rapid.IntRange(0, 9000), 0, 8).Draw(t, "repeats") {
-			chunk := strings.Repeat(rapid.SampledFrom([]string{"a", "é", "\xff", "line\n"}).Draw(t, "text"), n)
-			written.WriteString(chunk)
-			_, _ = out.Write([]byte(chunk))
-		}
-		all := written.String()
-		head := all[:min(len(all), headSize)]
-		if string(out.head) != head || string(out.tail) != all[max(len(head), len(all)-tailSize):] || !utf8.ValidString(out.String()) {
-			t.Fatalf("of %d bytes, kept the wrong %d and %d", len(all), len(out.head), len(out.tail))
+func TestOutputIsWhatATerminalWouldLeave(t *testing.T) {
+	long := strings.Repeat("é", maxRow)
+	for written, want := range map[string]string{
+		"\x1b[1;31mred\x1b[0m\r\n\n":                 "red\n\n",
+		"10%\r50%\r100%\ndone":                       "100%\ndone\n",
+		"a long line\r\x1b[2Kshort":                  "short\n",
+		"█████ 1\r▒▒":                                "▒▒███ 1\n",
+		"wait |\b/\b-":                               "wait -\n",
+		"a 1\nb 1\n\x1b[2Aa 2\x1b[K\nb 2\n":          "a 2\nb 2\n",
+		"keep\nx\ny\n\x1b[2F\x1b[Jz\n":               "keep\nz\n",
+		"\x1b]8;;http://x\x1b\\link\x1b]8;;\a\x1b(B": "link\n",
+		"\x1b]never ends\nnext":                      "\nnext\n",
+		"before\n\x1b[H\x1b[2Jafter":                 "before\nafter\n",
+		"spinner\x1b[1G\x1b[0K":                      "",
+		long + "\n" + strings.Repeat("x\n", 1000):    long + "\n" + strings.Repeat("x\n", 1000),
+	} {
+		rapid.Check(t, func(t *rapid.T) {
+			s := newScreen()
+			for chunk := range slices.Chunk([]byte(written), rapid.IntRange(1, len(written)).Draw(t, "size")) {
+				_, _ = s.Write(chunk)
+			}
+			if got := s.text(); got != want {
+				t.Fatalf("%.60q left %.60q", written, got)
+			}
+		})
+	}
+}
+
+func FuzzScreen(f *testing.F) {
+	f.Add([]byte("é\n\x1b[3A\x1b[9C\x1b[1Kx\b\r\xff"))
+	f.Fuzz(func(t *testing.T, written []byte) {
+		s := newScreen()
+		_, _ = s.Write(written)
+		if got := s.text(); strings.ContainsAny(got, "\x1b\r\x00") || !utf8.ValidString(got) {
+			t.Fatalf("got %q", got)
 		}
 	})
 }

@@ -3,15 +3,13 @@ package files
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io/fs"
-	"path/filepath"
-	"strings"
+	"maps"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
-	"github.com/aetheel/aetheel/internal/subpath"
+	"github.com/aetheel/aetheel/actors/schema"
+	"github.com/aetheel/aetheel/config"
 )
 
 const (
@@ -21,81 +19,65 @@ const (
 	maxLoad = 16 << 20
 )
 
+// Dependencies finds what commands can see outside the project.
+type Dependencies interface {
+	// Dependency returns the folder that holds an absolute path, its files, and the path's name among them.
+	// The files are nil if commands cannot see the path.
+	Dependency(settings config.Sandbox, path string) (root string, files fs.ReadDirFS, name string)
+}
+
+// A reader serves the tools that change nothing, and so may look outside the project.
+type reader struct{ outside Dependencies }
+
 // Tools returns Read, Glob, Grep, Write and Edit.
-func Tools() []actors.Tool {
+func Tools(outside Dependencies) []actors.Tool {
+	r := reader{outside}
 	return []actors.Tool{{
-		ToolSpec: spec("Read", "Read a text file, an image, or a handle named in an earlier result. Long text comes in pages.",
+		ToolSpec: spec("Read", "Read a file, with line numbers. Also shows images, notebooks, folders and the source of dependencies.",
 			`"file_path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},`+
 				`"limit":{"type":"integer","description":"Number of lines"}`, `"file_path"`),
-		Repeatable: true, Outside: true, Run: actors.Typed(read),
+		Extras:     pathAliases(nil),
+		Repeatable: true, Outside: true, Run: actors.Typed(r.read),
 	}, {
-		ToolSpec: spec("Glob", "List files matching a pattern such as src/**/*.{js,ts}. One with no slash matches at any depth. Skips what git ignores.",
+		ToolSpec: spec("Glob", "Find files by name, with a pattern such as *.py or src/**/*.{js,ts}.",
 			`"pattern":{"type":"string"},"path":{"type":"string","description":"Folder; default: the project"}`, `"pattern"`),
-		Repeatable: true, Outside: true, Run: actors.Typed(glob),
+		Extras:     schema.Extras{Aliases: map[string]string{"glob": "pattern", "directory": "path"}},
+		Repeatable: true, Outside: true, Run: actors.Typed(r.glob),
 	}, {
-		ToolSpec: spec("Grep", "Find lines matching an RE2 regex, as path:line:text. Prefix (?i) to ignore case. Skips what git ignores.",
-			`"pattern":{"type":"string"},"path":{"type":"string","description":"File or folder; default: the project"}`, `"pattern"`),
-		Repeatable: true, Outside: true, Run: actors.Typed(grep),
+		ToolSpec: spec("Grep", "Find lines that match an RE2 regex, as path:line:text. Skips what git ignores.",
+			`"pattern":{"type":"string"},"path":{"type":"string","description":"File or folder; default: the project"},`+
+				`"glob":{"type":"string","description":"Such as *.py"},"type":{"type":"string","description":"Such as go"},`+
+				`"-i":{"type":"boolean"},"-A":{"type":"integer"},"-B":{"type":"integer"},"-C":{"type":"integer"},`+
+				`"output_mode":{"type":"string","enum":["content","files_with_matches","count"]},"head_limit":{"type":"integer"}`, `"pattern"`),
+		Extras: schema.Extras{
+			Aliases: map[string]string{
+				"query": "pattern", "regex": "pattern", "file_path": "path", "include": "glob", "context": "-C", "ignore_case": "-i", "case_insensitive": "-i",
+			},
+			Properties: json.RawMessage(`{"-n":{"type":"boolean"}}`), // lines are always numbered
+		},
+		Repeatable: true, Outside: true, Run: actors.Typed(r.grep),
 	}, {
-		ToolSpec: spec("Write", "Create a file and its folders, or replace all of it. To change a part, use Edit.",
+		ToolSpec: spec("Write", "Create a file, or replace all of one that you have read. To change a part, use Edit.",
 			`"file_path":{"type":"string"},"content":{"type":"string"}`, `"file_path","content"`),
+		Extras: pathAliases(map[string]string{"contents": "content", "file_text": "content"}),
 		Writes: true, Run: actors.Typed(write),
 	}, {
-		ToolSpec: spec("Edit", "Replace exact text in a file. old_string must occur once, unless replace_all is true.",
+		ToolSpec: spec("Edit", "Replace text in a file. Quote old_string without line numbers; it must occur once, unless replace_all is true.",
 			`"file_path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},"replace_all":{"type":"boolean"}`,
 			`"file_path","old_string","new_string"`),
+		Extras: pathAliases(map[string]string{"old_str": "old_string", "old_text": "old_string", "new_str": "new_string", "new_text": "new_string"}),
 		Writes: true, Run: actors.Typed(edit),
 	}}
 }
 
 func spec(name, description, properties, required string) agent.ToolSpec {
-	schema := `{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
-	return agent.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(schema)}
+	text := `{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
+	return agent.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(text)}
 }
 
-// resolve turns a path as a model writes it into a name in the fork. An empty path is the project.
-func resolve(project, path string) (string, error) {
-	if filepath.IsLocal(path) {
-		return filepath.ToSlash(filepath.Clean(path)), nil
-	}
-	full := filepath.Clean(path)
-	if !filepath.IsAbs(full) {
-		full = filepath.Join(project, full)
-	}
-	if name, ok := subpath.Of(project, full); ok {
-		return name, nil
-	}
-	// Links are followed only as far as the project. Those inside it are the fork's to follow.
-	for end := 1; end <= len(full); end++ {
-		if end < len(full) && full[end] != filepath.Separator {
-			continue
-		}
-		target, err := filepath.EvalSymlinks(full[:end])
-		if err != nil {
-			break
-		}
-		if name, ok := subpath.Of(project, filepath.Join(target, full[end:])); ok {
-			return name, nil
-		}
-	}
-	return "", fmt.Errorf("%s is outside the project; use a path inside %s", path, project)
-}
-
-// resolveFile is resolve for a file_path argument, which must be given.
-func resolveFile(project, path string) (string, error) {
-	switch {
-	case path == "":
-		return "", errors.New("file_path is required")
-	case strings.HasPrefix(path, "~/"):
-		return "", fmt.Errorf("~ is not expanded; use a path inside %s", project)
-	}
-	return resolve(project, path)
-}
-
-// explain words an error from opening name for a model.
-func explain(name string, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s: %w; Glob finds files by name", name, fs.ErrNotExist)
-	}
-	return err
+// pathAliases adds the names that other programs have for file_path to a tool's own aliases.
+func pathAliases(own map[string]string) schema.Extras {
+	aliases := map[string]string{"path": "file_path", "file": "file_path", "filename": "file_path"}
+	maps.Copy(aliases, own)
+	return schema.Extras{Aliases: aliases}
 }

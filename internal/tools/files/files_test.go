@@ -13,8 +13,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/schema"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork"
+	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/tools/permit"
 )
 
@@ -28,6 +30,7 @@ type (
 // A project is a folder with a real fork of it.
 type project struct {
 	actors.Env
+	cfg   *config.Config
 	fork  actors.Fork
 	tools map[string]actors.Tool
 }
@@ -45,8 +48,8 @@ func newProject(t testing.TB, files tree) *project {
 	p.fork, err = forks.Open(t.Context(), actors.ForkSpec{ID: "task", Project: dir, Strategy: config.CopyOnWrite})
 	check(t, err)
 	t.Cleanup(func() { _, _ = p.fork.Dissolve("done") })
-	p.Files = p.fork
-	for _, tool := range Tools() {
+	p.Files, p.cfg = p.fork, cfg
+	for _, tool := range Tools(sandbox.New(cfg, policy)) {
 		p.tools[tool.Name] = tool
 	}
 	return p
@@ -70,7 +73,11 @@ func (p *project) save(t rapid.TB, files tree) {
 
 func (p *project) call(tool string, a args) (string, error) {
 	raw, _ := json.Marshal(a)
-	return p.tools[tool].Run(context.Background(), p.Env, raw)
+	decoded, err := schema.ForTool(p.tools[tool].Schema, p.tools[tool].Extras).Decode(string(raw))
+	if err != nil {
+		return "", err
+	}
+	return p.tools[tool].Run(context.Background(), p.Env, decoded.JSON)
 }
 
 func (p *project) must(t rapid.TB, tool string, a args) string {
@@ -102,7 +109,7 @@ func (p *project) wantFile(t rapid.TB, name, want string) {
 }
 
 func TestSchemasAreJSON(t *testing.T) {
-	for _, tool := range Tools() {
+	for _, tool := range Tools(nil) {
 		if !json.Valid(tool.Schema) || tool.Writes == tool.Repeatable {
 			t.Errorf("%s: %s", tool.Name, tool.Schema)
 		}
@@ -114,12 +121,13 @@ func TestEveryPathMeansTheFork(t *testing.T) {
 	links := t.TempDir()
 	check(t, os.Symlink(p.Project, links+"/project"))
 	check(t, os.Symlink(p.Project+"/dir", links+"/dir"))
+	p.must(t, "Read", args{"file_path": "dir/a.txt"})
 	for _, path := range []string{
 		"dir/a.txt", "./dir//a.txt", p.Project + "/dir/a.txt", "../" + filepath.Base(p.Project) + "/dir/a.txt",
 		links + "/project/dir/a.txt", links + "/dir/a.txt",
 	} {
 		p.must(t, "Write", args{"file_path": path, "content": path})
-		p.want(t, "Read", args{"file_path": path}, path)
+		p.want(t, "Read", args{"file_path": path}, "1\t"+path)
 		p.want(t, "Grep", args{"pattern": ".", "path": path}, "dir/a.txt:1:"+path)
 		p.want(t, "Glob", args{"pattern": path}, "dir/a.txt")
 	}

@@ -1,13 +1,14 @@
 package files
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"regexp"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/aetheel/aetheel/actors"
@@ -15,10 +16,29 @@ import (
 )
 
 const (
-	batchSize = 64       // files handed to a goroutine at once
-	chunkSize = 64 << 10 // bytes read at once
-	maxShown  = 400      // bytes of a matching line
+	batchSize  = 64 // files handed to a goroutine at once
+	maxContext = 200
 )
+
+// The values of output_mode.
+const (
+	contentMode = "content"
+	filesMode   = "files_with_matches"
+	countMode   = "count"
+)
+
+type grepArgs struct {
+	Pattern    string `json:"pattern"`
+	Path       string `json:"path"`
+	Glob       string `json:"glob"`
+	Type       string `json:"type"`
+	IgnoreCase bool   `json:"-i"`
+	After      int    `json:"-A"`
+	Before     int    `json:"-B"`
+	Around     int    `json:"-C"`
+	Mode       string `json:"output_mode"`
+	Limit      int    `json:"head_limit"`
+}
 
 // A batch is a run of files and, once done is closed, what was found in them.
 type batch struct {
@@ -28,16 +48,53 @@ type batch struct {
 	done   chan struct{}
 }
 
-// grep searches batches in parallel while the walk goes on, and gathers them in the walk's order.
-func grep(ctx context.Context, env actors.Env, args searchArgs) (string, error) {
-	if args.Pattern == "" {
+func (r reader) grep(ctx context.Context, env actors.Env, args grepArgs) (string, error) {
+	args.Mode = cmp.Or(args.Mode, contentMode)
+	args.After, args.Before = cmp.Or(args.After, args.Around), cmp.Or(args.Before, args.Around)
+	switch {
+	case args.Pattern == "":
 		return "", errors.New("pattern is required")
+	case min(args.After, args.Before, args.Limit) < 0 || max(args.After, args.Before) > maxContext:
+		return "", fmt.Errorf("-A, -B and -C must be from 0 to %d, and head_limit cannot be negative", maxContext)
 	}
-	pattern, err := match.Compile(args.Pattern)
+	at, err := r.locate(env, args.Path)
 	if err != nil {
-		return "", fmt.Errorf("%w; the syntax is RE2, and a backslash makes punctuation literal", err)
+		return "", suggest(args.Path, err, candidates(ctx, env, args.Path, withFolders))
 	}
-	root, err := resolve(env.Project, args.Path)
+	pattern, note, err := args.compile()
+	if err != nil {
+		return "", err
+	}
+	result, err := args.search(ctx, at, pattern)
+	if errors.Is(err, fs.ErrNotExist) && at.root == "" {
+		return "", missingRoot(ctx, env, at.name)
+	}
+	if result == noMatches && strings.Contains(args.Pattern, `\|`) {
+		result += ` In RE2, | separates alternatives, and \| is a plain bar.`
+	}
+	return note + result, err
+}
+
+// compile takes a pattern whose brackets do not pair, such as "main(", for plain text, and says so in a note.
+func (a grepArgs) compile() (pattern *match.Pattern, note string, err error) {
+	flags := ""
+	if a.IgnoreCase {
+		flags = "(?i)"
+	}
+	pattern, err = match.Compile(flags + a.Pattern)
+	if err == nil {
+		return pattern, "", nil
+	}
+	if strings.ContainsAny(a.Pattern, `\|^$?`) {
+		return nil, "", fmt.Errorf("%w; the syntax is RE2, and a backslash makes punctuation literal", err)
+	}
+	pattern, err = match.Compile(flags + regexp.QuoteMeta(a.Pattern))
+	return pattern, "[The pattern is not a regex, so it was taken as plain text.]\n", err
+}
+
+// search searches batches in parallel while the walk goes on, and gathers them in the walk's order.
+func (a grepArgs) search(ctx context.Context, at place, pattern *match.Pattern) (string, error) {
+	wanted, err := newFilter(a.Glob, a.Type, at.name)
 	if err != nil {
 		return "", err
 	}
@@ -48,24 +105,29 @@ func grep(ctx context.Context, env actors.Env, args searchArgs) (string, error) 
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
-			s := searcher{files: env.Files, matcher: pattern.Matcher()}
+			s := newSearcher(a, at, pattern)
 			for b := range work {
 				s.search(searching, b)
 			}
 		})
 	}
-	w := walker{files: env.Files}
+	w := walker{files: at.files}
 	running.Go(func() {
 		defer close(ordered)
 		defer close(work)
-		err = w.batches(searching, root, func(b *batch) { ordered <- b; work <- b })
+		err = w.batches(searching, at.name, wanted, func(b *batch) {
+			ordered <- b
+			work <- b
+		})
 	})
-	var found listing
+	found, searched := listing{limit: a.Limit}, 0
 	var unread []error
 	for b := range ordered {
 		<-b.done
 		unread = append(unread, b.unread...)
-		if found.extend(b.found); found.cut {
+		searched += len(b.names)
+		found.extend(b.found)
+		if found.cut {
 			stop()
 		}
 	}
@@ -73,11 +135,14 @@ func grep(ctx context.Context, env actors.Env, args searchArgs) (string, error) 
 	if err = errors.Join(err, ctx.Err()); err != nil && !found.cut {
 		return "", err
 	}
+	if searched == 0 && a.Glob+a.Type != "" {
+		return "No matches, as no file there fits the glob or the type.", nil
+	}
 	return found.report(append(unread, w.unread...)), nil
 }
 
-// batches walks from root, and sends the regular files in batches.
-func (w *walker) batches(ctx context.Context, root string, send func(*batch)) error {
+// batches walks from root, and sends the regular files that are wanted in batches.
+func (w *walker) batches(ctx context.Context, root string, wanted filter, send func(*batch)) error {
 	var names []string
 	flush := func() {
 		send(&batch{names: names, done: make(chan struct{})})
@@ -85,7 +150,7 @@ func (w *walker) batches(ctx context.Context, root string, send func(*batch)) er
 	}
 	defer flush()
 	w.visit = func(name string, kind fs.FileMode) bool {
-		if kind.IsRegular() {
+		if kind.IsRegular() && wanted.admits(name) {
 			names = append(names, name)
 		}
 		if len(names) == batchSize {
@@ -94,88 +159,4 @@ func (w *walker) batches(ctx context.Context, root string, send func(*batch)) er
 		return true
 	}
 	return w.walk(ctx, root)
-}
-
-// A searcher is what one goroutine reuses from file to file.
-type searcher struct {
-	files   fs.FS
-	matcher *match.Matcher
-	buffer  []byte
-}
-
-func (s *searcher) search(ctx context.Context, b *batch) {
-	defer close(b.done)
-	for _, name := range b.names {
-		if b.found.cut || ctx.Err() != nil {
-			return
-		}
-		if err := s.searchFile(ctx, name, &b.found); err != nil {
-			b.unread = append(b.unread, err)
-		}
-	}
-}
-
-// searchFile reads a chunk of whole lines at a time, and stops at the first that is not text.
-func (s *searcher) searchFile(ctx context.Context, name string, found *listing) error {
-	file, err := s.files.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if s.buffer == nil {
-		s.buffer = make([]byte, chunkSize)
-	}
-	var r io.Reader = file
-	n, err := io.ReadFull(r, s.buffer)
-	if byBOM(s.buffer[:n]) != nil {
-		r = decoded(io.MultiReader(bytes.NewReader(bytes.Clone(s.buffer[:n])), file))
-		n, err = io.ReadFull(r, s.buffer)
-	}
-	for line := 1; !isBinary(s.buffer[:n]) && !found.cut && ctx.Err() == nil; {
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			s.searchLines(name, line, s.buffer[:n], found)
-			return nil
-		} else if err != nil {
-			return err
-		}
-		whole := s.buffer[:bytes.LastIndexByte(s.buffer, '\n')+1]
-		s.searchLines(name, line, whole, found)
-		line += bytes.Count(whole, []byte("\n"))
-		kept := copy(s.buffer, s.buffer[len(whole):])
-		if kept >= maxLoad {
-			return fmt.Errorf("line %d of %s is %w", line, name, errTooLarge)
-		} else if kept == len(s.buffer) {
-			s.buffer = append(s.buffer, make([]byte, kept)...)
-		}
-		n, err = io.ReadFull(r, s.buffer[kept:])
-		n += kept
-	}
-	return nil
-}
-
-// searchLines searches text, whose first line has the number given.
-func (s *searcher) searchLines(name string, number int, text []byte, found *listing) {
-	counted := 0
-	for line := range s.matcher.Lines(text) {
-		number += bytes.Count(text[counted:line.Start], []byte("\n"))
-		counted = line.Start
-		shown := excerpt(bytes.TrimSuffix(text[line.Start:line.End], []byte("\r")), line.Hit-line.Start)
-		if !found.add(fmt.Sprintf("%s:%d:%s", name, number, shown)) {
-			return
-		}
-	}
-}
-
-// excerpt shortens a long line to the part around an index.
-func excerpt(line []byte, around int) string {
-	start := runeStart(line, max(0, min(around-maxShown/2, len(line)-maxShown)))
-	end := runeStart(line, min(start+maxShown, len(line)))
-	text := string(line[start:end])
-	if start > 0 {
-		text = "…" + text
-	}
-	if end < len(line) {
-		text += "…"
-	}
-	return text
 }

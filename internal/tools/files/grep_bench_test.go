@@ -41,7 +41,7 @@ func BenchmarkGrep(b *testing.B) {
 				cmd.Dir, start = p.Project, time.Now()
 				theirs, err := cmd.Output()
 				rgWall, rgCPU = append(rgWall, time.Since(start)), append(rgCPU, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
-				if got, want := newlines(ours)+1, newlines(string(theirs)); err != nil || got != want {
+				if got, want := strings.Count(ours, "\n")+1, strings.Count(string(theirs), "\n"); err != nil || got != want {
 					b.Fatalf("Grep found %d lines and ripgrep %d: %v", got, want, err)
 				}
 			}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aetheel/aetheel/internal/tools/files/text"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -31,7 +33,7 @@ func (rs rules) with(files fs.FS, dir, ignoreFile string) rules {
 	}
 	defer file.Close()
 	rs = slices.Clip(rs)
-	for lines := bufio.NewScanner(decoded(file)); lines.Scan(); {
+	for lines := bufio.NewScanner(text.WithoutBOM(file)); lines.Scan(); {
 		if r, ok := parseRule(lines.Text()); ok {
 			r.base = len(base)
 			rs = append(rs, r)

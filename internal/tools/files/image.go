@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/aetheel/aetheel/internal/tools/files/text"
+
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 )
@@ -14,7 +16,7 @@ const maxImage = 5 << 20 / 4 * 3
 
 // imageType returns the media type of a file that begins with start, or "" unless it is an image that models take.
 func imageType(start []byte) string {
-	if !isBinary(start[:min(len(start), sniffLength)]) { // text may begin with "GIF89a" too
+	if !text.IsBinary(start[:min(len(start), sniffLength)]) { // text may begin with "GIF89a" too
 		return ""
 	}
 	switch kind := http.DetectContentType(start); kind {

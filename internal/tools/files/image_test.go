@@ -18,7 +18,7 @@ func TestReadShowsImages(t *testing.T) {
 	var shown []agent.Image
 	p.Show = func(image agent.Image) { shown = append(shown, image) }
 
-	p.want(t, "Read", args{"file_path": "text"}, "GIF89a is a format\n")
+	p.want(t, "Read", args{"file_path": "text"}, "1\tGIF89a is a format\n")
 	p.want(t, "Read", args{"file_path": "bmp"}, "[bmp is a binary file.]")
 	p.wantError(t, "Read", args{"file_path": "large"}, "3.75 MiB")
 	p.wantError(t, "Read", args{"file_path": "huge"}, "3.75 MiB")

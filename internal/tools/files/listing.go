@@ -1,14 +1,20 @@
 package files
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
 
-const maxListed = 500
+const (
+	maxListed = 500
+	noMatches = "No matches."
+)
 
 // A listing gathers the lines of a search's result, up to a cap.
 type listing struct {
+	// limit, unless zero, lowers the cap on the number of lines.
+	limit int
 	lines []string
 	size  int
 	cut   bool
@@ -17,7 +23,7 @@ type listing struct {
 // add reports whether there was room for line.
 func (l *listing) add(line string) bool {
 	l.size += len(line) + 1
-	l.cut = l.cut || len(l.lines) == maxListed || l.size > maxResult
+	l.cut = l.cut || len(l.lines) == min(cmp.Or(l.limit, maxListed), maxListed) || l.size > maxResult
 	if !l.cut {
 		l.lines = append(l.lines, line)
 	}
@@ -34,10 +40,12 @@ func (l *listing) extend(more listing) {
 // report gives the lines, then says what is missing from them.
 func (l *listing) report(unread []error) string {
 	lines := l.lines
-	if l.cut {
+	if l.cut && len(lines) == l.limit {
+		lines = append(lines, "[There are more, past head_limit.]")
+	} else if l.cut {
 		lines = append(lines, fmt.Sprintf("[Cut after %d matches. Narrow the pattern or the path.]", len(lines)))
 	} else if len(lines) == 0 {
-		lines = append(lines, "No matches.")
+		lines = append(lines, noMatches)
 	}
 	if len(unread) > 0 && !l.cut {
 		lines = append(lines, fmt.Sprintf("[%d could not be searched, such as: %v]", len(unread), unread[0]))

@@ -5,21 +5,19 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/internal/tools/files/notebook"
+	"github.com/aetheel/aetheel/internal/tools/files/text"
 )
 
-// A line longer than these counts as several, so that offset reaches all of it. In a file that must be rare, for
-// lines to be numbered as Grep numbers them. A handle's are short, to suit the smallest context window.
-const (
-	fileWidth   = maxResult
-	handleWidth = 2000
-)
+// maxNotebook is above maxLoad, since a notebook's images are in it.
+const maxNotebook = 128 << 20
 
 type readArgs struct {
 	Path   string `json:"file_path"`
@@ -27,7 +25,7 @@ type readArgs struct {
 	Limit  int    `json:"limit"`
 }
 
-func read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
+func (r reader) read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
 	if args.Offset < 0 || args.Limit < 0 {
 		return "", errors.New("offset and limit cannot be negative")
 	}
@@ -38,44 +36,95 @@ func read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
 		}
 		if handle != nil {
 			defer handle.Close()
-			return args.stream(ctx, env, handle, handleWidth)
+			return args.stream(ctx, env, handle)
 		}
 	}
-	name, err := resolveFile(env.Project, args.Path)
+	at, err := r.locate(env, args.Path)
+	var shown string
+	if err == nil {
+		shown, err = args.show(ctx, env, at)
+	}
+	if !isWrongPath(err) || at.root != "" {
+		return shown, err
+	}
+	wrong := args.Path
+	args.Path, err = meant(ctx, env, "Read", wrong, err, shortened, func(name string) readArgs { return readArgs{Path: name} })
 	if err != nil {
 		return "", err
 	}
-	content, err := load(env.Files, name)
-	if errors.Is(err, errTooLarge) {
-		file, err := env.Files.Open(name)
+	shown, err = args.show(ctx, env, place{files: env.Files, name: args.Path})
+	return tookFor(wrong, args.Path) + shown, err
+}
+
+// show returns a page of a file, and notes what the agent has seen of it.
+func (a readArgs) show(ctx context.Context, env actors.Env, at place) (string, error) {
+	seen := func(sight actors.Sight) error {
+		if at.root != "" {
+			return nil
+		}
+		return env.Files.Seen(at.name, sight)
+	}
+	content, err := load(at.files, at.name, loadLimit(at.name))
+	switch {
+	case errors.Is(err, errTooLarge):
+		file, err := at.files.Open(at.name)
 		if err != nil {
 			return "", err
 		}
 		defer file.Close()
-		return args.stream(ctx, env, file, fileWidth)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", errors.Join(err, env.Files.Seen(name, actors.Sight{Missing: true}))
-	}
-	if err != nil {
+		return a.stream(ctx, env, file)
+	case errors.Is(err, errFolder):
+		return listFolder(at)
+	case errors.Is(err, fs.ErrNotExist):
+		return "", errors.Join(err, seen(actors.Sight{Missing: true}))
+	case err != nil:
 		return "", err
-	}
-	if args.wantsAll(content) {
-		return plainNewlines(string(content)), env.Files.Seen(name, actors.Sight{Content: content})
 	}
 	if kind := imageType(content); kind != "" && env.Show != nil {
-		text, err := showImage(env, args.Path, kind, bytes.NewReader(content))
-		return text, errors.Join(err, env.Files.Seen(name, actors.Sight{Content: content}))
+		shown, err := showImage(env, a.Path, kind, bytes.NewReader(content))
+		return shown, errors.Join(err, seen(actors.Sight{Content: content}))
 	}
-	text, next, err := args.page(ctx, bytes.NewReader(content), fileWidth)
+	p := a.pager(env)
+	for rest := readable(at.name, content); len(rest) > 0; {
+		end := lineEnd(rest, p.width)
+		if !p.add(rest[:end]) {
+			break
+		}
+		rest = rest[end:]
+	}
+	shown, err := p.text()
 	if err != nil {
 		return "", err
 	}
-	return text, env.Files.Seen(name, actors.Sight{Content: content, First: args.Offset, Next: next})
+	return shown, seen(actors.Sight{Content: content, First: a.Offset, Next: p.next})
+}
+
+func loadLimit(name string) int64 {
+	if notebook.Named(name) {
+		return maxNotebook
+	}
+	return maxLoad
+}
+
+// readable returns a file's content as Edit will see it.
+func readable(name string, content []byte) []byte {
+	if notebook.Named(name) {
+		if cells, ok := notebook.Parse(content); ok {
+			return []byte(notebook.Show(cells))
+		}
+	}
+	if !text.HasBOM(content) && utf8.Valid(content) {
+		return content
+	}
+	if doc, err := text.Parse(content); err == nil {
+		return bytes.ToValidUTF8([]byte(doc.Text), []byte("\uFFFD"))
+	}
+	content, _ = io.ReadAll(text.WithoutBOM(bytes.NewReader(content))) // memory cannot fail
+	return content
 }
 
 // stream reads what is not held in memory.
-func (a readArgs) stream(ctx context.Context, env actors.Env, source io.Reader, width int) (string, error) {
+func (a readArgs) stream(ctx context.Context, env actors.Env, source io.Reader) (string, error) {
 	r := bufio.NewReader(source)
 	start, err := r.Peek(sniffLength)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -84,69 +133,36 @@ func (a readArgs) stream(ctx context.Context, env actors.Env, source io.Reader, 
 	if kind := imageType(start); kind != "" && env.Show != nil {
 		return showImage(env, a.Path, kind, r)
 	}
-	text, _, err := a.page(ctx, r, width)
-	return text, err
-}
-
-// wantsAll reports whether the page asked for is all of content, with nothing to decode.
-func (a readArgs) wantsAll(content []byte) bool {
-	return a.Offset <= 1 && a.Limit == 0 && len(content) > 0 && len(content) <= maxResult &&
-		byBOM(content) == nil && !isBinary(content) && utf8.Valid(content)
-}
-
-// page returns the lines asked for, as far as they fit in a result, and the number of the next if there is one.
-func (a readArgs) page(ctx context.Context, r io.Reader, width int) (text string, next int, err error) {
-	lines := bufio.NewScanner(decoded(r))
-	lines.Split(linesUpTo(width))
-	var page strings.Builder
-	first, n := max(a.Offset, 1), 0
-	for lines.Scan() && ctx.Err() == nil {
-		line := lines.Bytes()
-		if n++; isBinary(line) && width == fileWidth {
-			return fmt.Sprintf("[%s is a binary file.]", a.Path), 0, nil
-		}
-		if n < first {
-			continue
-		}
-		if n > first && (n-first == a.Limit || page.Len()+len(line) > maxResult) {
-			fmt.Fprintf(&page, "\n[Lines %d-%d shown. Continue with offset=%d.]", first, n-1, n)
-			next = n
-			break
-		}
-		page.Write(line)
+	p := a.pager(env)
+	if strings.HasPrefix(a.Path, agent.HandlePrefix) {
+		p.width, p.verbatim = handleWidth, true
 	}
-	switch err := errors.Join(lines.Err(), ctx.Err()); {
-	case err != nil:
-		return "", 0, err
-	case n == 0:
-		return fmt.Sprintf("[%s is empty.]", a.Path), 0, nil
-	case n < first:
-		return "", 0, fmt.Errorf("offset %d is past the end: %s ends at line %d", first, a.Path, n)
-	}
-	return strings.ToValidUTF8(plainNewlines(page.String()), "\uFFFD"), next, nil
-}
-
-// linesUpTo splits text into lines with their ends, and a line longer than width between two characters.
-func linesUpTo(width int) bufio.SplitFunc {
-	return func(data []byte, atEOF bool) (int, []byte, error) {
-		end := bytes.IndexByte(data[:min(len(data), width+1)], '\n') + 1
-		switch {
-		case end > 0:
-		case len(data) > width:
-			end = runeStart(data, width)
-		case atEOF && len(data) > 0:
-			end = len(data)
-		default:
+	lines := bufio.NewScanner(text.WithoutBOM(r))
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if len(data) == 0 || len(data) <= p.width && !atEOF && bytes.IndexByte(data, '\n') < 0 {
 			return 0, nil, nil
 		}
+		end := lineEnd(data, p.width)
 		return end, data[:end], nil
+	})
+	for more := true; more && ctx.Err() == nil && lines.Scan(); {
+		more = p.add(lines.Bytes())
 	}
+	if err := errors.Join(lines.Err(), ctx.Err()); err != nil {
+		return "", err
+	}
+	return p.text()
 }
 
-// runeStart moves i back to the start of the character that it is in.
-func runeStart(text []byte, i int) int {
-	for back := 0; back < utf8.UTFMax-1 && 0 < i && i < len(text) && !utf8.RuneStart(text[i]); back++ {
-		i--
+func listFolder(at place) (string, error) {
+	entries, err := at.files.ReadDir(at.name)
+	found := listing{lines: []string{"[" + at.shown(at.name) + " is a folder, with:]"}}
+	for _, entry := range entries {
+		name := at.shown(child(at.name, entry.Name()))
+		if entry.IsDir() {
+			name += "/"
+		}
+		found.add(name)
 	}
-	return i
+	return found.report(nil), err
 }

@@ -37,7 +37,7 @@ func TestGrep(t *testing.T) {
 		"b:2:hit\nc/new:1:a hit\nlong:2:…"+pad[:198]+"hit"+pad[:198]+"…\nlong:3:HIT")
 	p.want(t, "Grep", args{"pattern": "hit", "path": "a.log"}, "a.log:1:hit")
 	p.want(t, "Grep", args{"pattern": "absent"}, "No matches.")
-	p.wantError(t, "Grep", args{"pattern": "f("}, "backslash")
+	p.wantError(t, "Grep", args{"pattern": `f(\d`}, "backslash")
 	p.wantError(t, "Grep", args{"pattern": "a", "path": "gone"}, "does not exist")
 }
 
@@ -106,4 +106,48 @@ func TestInnerRepositoryHasItsOwnRules(t *testing.T) {
 	for _, path := range []string{"", "lib", "lib/src"} {
 		p.want(t, "Glob", args{"pattern": "x.*", "path": path}, "lib/src/x.a")
 	}
+}
+
+func TestGrepFiltersAndModes(t *testing.T) {
+	p := newProject(t, tree{"a.py": "1\nHit\n3\n4\n5\nhit\nhit(", "web/b.tsx": "hit\n", "web/b_test.ts": "hit\n"})
+	for want, a := range map[string]args{
+		"a.py:6:hit\na.py:7:hit(": {"glob": "*.py"},
+		"web/b.tsx:1:hit":         {"type": "ts", "glob": "!*_test.*"},
+		"a.py\nweb/b.tsx":         {"glob": "*.py,web/*.{tsx,js}", "output_mode": "files_with_matches"},
+		"a.py:3":                  {"type": "py", "-i": true, "output_mode": "count"},
+		"a.py:6:hit\n[There are more, past head_limit.]":                            {"head_limit": 1},
+		"a.py-1-1\na.py:2:Hit\na.py-3-3\n--\na.py-5-5\na.py:6:hit\na.py:7:hit(":     {"path": "a.py", "-i": true, "-C": 1},
+		"[The pattern is not a regex, so it was taken as plain text.]\na.py:7:hit(": {"pattern": "hit("},
+		"No matches, as no file there fits the glob or the type.":                   {"type": "rust"},
+	} {
+		if a["pattern"] == nil {
+			a["pattern"] = "hit"
+		}
+		p.want(t, "Grep", a, want)
+	}
+}
+
+func TestContextCrossesChunks(t *testing.T) {
+	p := newProject(t, nil)
+	rapid.Check(t, func(t *rapid.T) {
+		before, after := rapid.IntRange(0, 4).Draw(t, "before"), rapid.IntRange(0, 4).Draw(t, "after")
+		lines := rapid.SliceOfN(rapid.SampledFrom([]string{"hit", "", "x", strings.Repeat("x", chunkSize/2)}), 1, 30).Draw(t, "lines")
+		p.save(t, tree{"a": strings.Join(lines, "\n") + "\n"})
+		var want, got []string
+		for i, line := range lines {
+			if line == "hit" {
+				want = append(want, fmt.Sprintf("a:%d:hit", i+1))
+			} else if slices.Contains(lines[max(0, i-after):min(len(lines), i+before+1)], "hit") {
+				want = append(want, fmt.Sprintf("a-%d-%s", i+1, excerpt([]byte(line), 0)))
+			}
+		}
+		for line := range strings.SplitSeq(p.must(t, "Grep", args{"pattern": "hit", "-B": before, "-A": after}), "\n") {
+			if line != "--" && line != noMatches {
+				got = append(got, line)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("got %.10q\nwant %.10q", got, want)
+		}
+	})
 }

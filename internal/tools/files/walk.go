@@ -12,6 +12,8 @@ type walker struct {
 	files fs.ReadDirFS
 	// visit reports whether to go on.
 	visit func(name string, kind fs.FileMode) bool
+	// folders are visited too, before their contents.
+	folders bool
 	// unread holds the errors of the folders that could not be listed.
 	unread []error
 }
@@ -20,7 +22,7 @@ type walker struct {
 func (w *walker) walk(ctx context.Context, root string) error {
 	info, err := fs.Stat(w.files, root)
 	if err != nil {
-		return explain(root, err)
+		return err
 	}
 	if !info.IsDir() {
 		w.visit(root, info.Mode().Type())
@@ -44,7 +46,7 @@ func (w *walker) descend(ctx context.Context, dir string, inherited rules) bool 
 		switch {
 		case entry.Name() == ".git" || rs.ignore(name, entry.IsDir()):
 		case entry.IsDir():
-			more = w.descend(ctx, name, rs)
+			more = (!w.folders || w.visit(name, fs.ModeDir)) && w.descend(ctx, name, rs)
 		default:
 			more = w.visit(name, entry.Type())
 		}

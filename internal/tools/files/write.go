@@ -5,120 +5,98 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"strconv"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/tools/files/notebook"
+	"github.com/aetheel/aetheel/internal/tools/files/text"
 )
 
-// Text arguments are pointers, so that one left out by mistake is not taken for an order to delete.
-type (
-	writeArgs struct {
-		Path    string  `json:"file_path"`
-		Content *string `json:"content"`
-	}
-	editArgs struct {
-		Path string  `json:"file_path"`
-		Old  string  `json:"old_string"`
-		New  *string `json:"new_string"`
-		All  bool    `json:"replace_all"`
-	}
-)
+type writeArgs struct {
+	Path    string `json:"file_path"`
+	Content string `json:"content"`
+}
 
 func write(ctx context.Context, env actors.Env, args writeArgs) (string, error) {
-	name, err := resolveFile(env.Project, args.Path)
+	name, err := resolve(env.Project, args.Path)
 	if err != nil {
+		return "", suggest(args.Path, err, candidates(ctx, env, args.Path, filesOnly))
+	}
+	old, err := load(env.Files, name, loadLimit(name))
+	exists := err == nil
+	switch {
+	case errors.Is(err, errTooLarge):
+		return "", fmt.Errorf("%w, and cannot be read whole: to replace it, remove it with a command first", err)
+	case !exists && !errors.Is(err, fs.ErrNotExist):
 		return "", err
 	}
-	if args.Content == nil {
-		return "", errors.New("content is required")
+	content, err := savedLike(name, old, args.Content)
+	if len(old) > 0 && !bytes.Equal(old, content) && !env.Files.HasRead(name) {
+		return "", fmt.Errorf("%s exists, with %s, and you have not read all of it as it is now. Read it first, or use Edit to change a part", name, size(old))
 	}
-	// A file that cannot be loaded has no conventions to keep. If it cannot be replaced either, Write says why.
-	old, _ := load(env.Files, name)
-	content, err := savedLike(old, *args.Content)
-	if err == nil {
-		err = env.Files.Write(ctx, name, content)
-	}
-	if err != nil {
-		return "", err
-	}
-	if now, err := load(env.Files, name); err == nil && !bytes.Equal(now, content) {
-		return fmt.Sprintf("Wrote %s, but it had changed since you saw it, and those changes were kept. Read it again to see the result.", name), nil
-	}
-	return fmt.Sprintf("Wrote %s (%d bytes).", name, len(content)), nil
-}
-
-// savedLike gives text the encoding and line ends of old. Text that spells out a CRLF keeps its own line ends.
-func savedLike(old []byte, text string) ([]byte, error) {
-	doc, err := parse(old)
-	if err != nil {
-		return []byte(text), nil
-	}
-	if doc.encoding != nil {
-		text = strings.TrimPrefix(text, "\uFEFF")
-	}
-	if doc.text == "" || strings.Contains(text, "\r\n") {
-		return document{text: text, encoding: doc.encoding}.encode()
-	}
-	return doc.replace(doc.text, text).encode()
-}
-
-func edit(ctx context.Context, env actors.Env, args editArgs) (string, error) {
-	name, err := resolveFile(env.Project, args.Path)
-	if err != nil {
-		return "", err
-	}
-	if args.Old == "" || args.New == nil {
-		return "", errors.New("old_string, which cannot be empty, and new_string are required; Write creates a file")
-	}
-	from, to := plainNewlines(args.Old), plainNewlines(*args.New)
-	if from == to {
-		return "", errors.New("old_string and new_string are the same")
-	}
-	content, err := load(env.Files, name)
-	if err != nil {
-		return "", err
-	}
-	doc, err := parse(content)
 	if err != nil {
 		return "", fmt.Errorf("%s %w", name, err)
 	}
-	count := strings.Count(doc.text, from)
-	first, last := strings.Index(doc.text, from), strings.LastIndex(doc.text, from)
-	switch {
-	case count == 0:
-		return "", fmt.Errorf("old_string is not in %s; %s", name, nearMiss(doc.text, from))
-	case first != last && !args.All:
-		return "", fmt.Errorf("old_string occurs %d times in %s, first at line %d and last at line %d; quote more of the text around it, or set replace_all",
-			max(count, 2), name, lineAt(doc.text, first), lineAt(doc.text, last))
-	case len(doc.text)+count*(len(to)-len(from)) > maxLoad:
-		return "", fmt.Errorf("%s would be %w", name, errTooLarge)
-	}
-	edited, err := doc.replace(from, to).encode()
-	if err != nil {
+	if err := env.Files.Write(ctx, name, content); err != nil {
 		return "", err
 	}
-	env.Files.Editing(name, content, edited)
-	if err := env.Files.Write(ctx, name, edited); err != nil {
-		return "", err
+	if now, err := load(env.Files, name, maxLoad); err == nil && !bytes.Equal(now, content) {
+		return fmt.Sprintf("Wrote %s, but it had changed since you saw it, and those changes were kept. Read it again to see the result.", name), nil
 	}
-	if count > 1 {
-		return fmt.Sprintf("Edited %s in %d places.", name, count), nil
+	if exists {
+		return fmt.Sprintf("Wrote %s: %s in place of its %s.", name, size(content), size(old)), nil
 	}
-	return fmt.Sprintf("Edited %s at line %d.", name, lineAt(doc.text, first)), nil
+	return fmt.Sprintf("Wrote %s, a new file of %s.", name, size(content)), nil
 }
 
-func lineAt(text string, index int) int { return newlines(text[:index]) + 1 }
+func size(content []byte) string {
+	lines := bytes.Count(bytes.TrimSuffix(content, []byte("\n")), []byte("\n")) + 1
+	switch {
+	case len(content) == 0 || text.IsBinary(content):
+		return fmt.Sprint(len(content), " bytes")
+	case lines == 1:
+		return "1 line"
+	}
+	return fmt.Sprint(lines, " lines")
+}
 
-// nearMiss says where to look for a quote that is not in text.
-func nearMiss(text, quote string) string {
-	bare := strings.NewReplacer(" ", "", "\t", "")
-	text, quote = bare.Replace(text), strings.Trim(bare.Replace(quote), "\n")
-	if at := strings.Index(text, quote); at >= 0 && quote != "" {
-		return fmt.Sprintf("the text at line %d differs only in white space, so Read it and quote it exactly", lineAt(text, at))
+// savedLike gives a file's new text the encoding and line ends of the old. It refuses a text that is plainly what Read
+// showed, and not what the file held.
+func savedLike(name string, old []byte, wanted string) ([]byte, error) {
+	doc, err := text.Parse(old)
+	if err != nil { // it has no conventions to keep
+		return []byte(wanted), nil
 	}
-	opening, _, _ := strings.Cut(quote, "\n")
-	if at := strings.Index(text, opening); at >= 0 && at == strings.LastIndex(text, opening) {
-		return fmt.Sprintf("its first line is at line %d, but what follows differs, so Read from there", lineAt(text, at))
+	if notebook.Named(name) && wanted != "" {
+		if _, ok := notebook.Parse([]byte(wanted)); !ok {
+			return nil, errors.New(`is a notebook, so its content must be JSON with "cells". To change a cell's source, use Edit`)
+		}
 	}
-	return "Read the file again and quote it exactly"
+	if doc.Text != "" && isNumbered(wanted) && !isNumbered(doc.Text) {
+		return nil, errors.New("would get the line numbers that Read shows: leave them out")
+	}
+	if doc, err = doc.Rewrite(wanted); err != nil {
+		return nil, err
+	}
+	return doc.Encode()
+}
+
+// isNumbered reports whether the first lines of a text each begin with the next number and a tab.
+func isNumbered(lines string) bool {
+	const enough = 3
+	count, last := 0, 0
+	for line := range strings.Lines(lines) {
+		digits, _, found := strings.Cut(line, "\t")
+		n, err := strconv.Atoi(strings.TrimLeft(digits, " "))
+		if !found || err != nil || count > 0 && n != last+1 {
+			return false
+		}
+		count, last = count+1, n
+		if count == enough {
+			break
+		}
+	}
+	return count > 0
 }

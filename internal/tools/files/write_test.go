@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aetheel/aetheel/internal/tools/files/text"
+
 	"pgregory.net/rapid"
 
 	"github.com/aetheel/aetheel/actors"
@@ -41,13 +43,13 @@ func TestEditLeavesOtherLinesAlone(t *testing.T) {
 		}
 		span := func(i, j int) string { return strings.Join(lines[i:j], "") }
 		added := strings.Repeat("new\n", rapid.IntRange(0, 3).Draw(t, "added"))
-		doc, err := parse([]byte(span(0, len(lines))))
+		doc, err := text.Parse([]byte(span(0, len(lines))))
 		check(t, err)
-		got, err := doc.replace(plainNewlines(span(cuts[0], cuts[3])), plainNewlines(span(cuts[0], cuts[1])+added+span(cuts[2], cuts[3]))).encode()
+		got, err := doc.Replace([]int{len(text.PlainNewlines(span(0, cuts[0])))}, text.PlainNewlines(span(cuts[0], cuts[3])), text.PlainNewlines(span(cuts[0], cuts[1])+added+span(cuts[2], cuts[3]))).Encode()
 		check(t, err)
 		rest, keptHead := strings.CutPrefix(string(got), span(0, cuts[1]))
 		rest, keptTail := strings.CutSuffix(rest, span(cuts[2], len(lines)))
-		if !keptHead || !keptTail || plainNewlines(rest) != added {
+		if !keptHead || !keptTail || text.PlainNewlines(rest) != added {
 			t.Fatalf("%q became %q", lines, got)
 		}
 	})
@@ -57,8 +59,8 @@ func TestEditExplainsAndChangesNothing(t *testing.T) {
 	files := tree{"a": "one\n\tif x {\none\naaa\n", "binary": "one\x00", "broken": "\xff\xfeo\x00\x00\xd8"}
 	p := newProject(t, files)
 	for from, want := range map[string]string{
-		"one": "2 times in a, first at line 1 and last at line 3", "aa": "2 times", "    if x {": "line 2 differs only in white space",
-		"if x {\ntwo": "first line is at line 2", "absent": "Read the file again", "": "cannot be empty", "new": "the same",
+		"one": "2 times in a, first at line 1 and last at line 3", "aa": "2 times", "2\t\tif x {": "leave out the line numbers",
+		"if x {\ntwo": "The nearest text is:\n2\t\tif x {\n3\tone", "absent": "The file holds:\n1\tone", "": "cannot be empty", "new": "the same",
 	} {
 		p.wantError(t, "Edit", args{"file_path": "a", "old_string": from, "new_string": "new"}, want)
 	}
@@ -78,9 +80,11 @@ func TestWriteKeepsConventions(t *testing.T) {
 	for name, want := range map[string]string{
 		"windows": "\uFEFFa\r\nb\r\n", "wide": "\xfe\xff\x00a\x00\n\x00b\x00\n", "binary": "a\nb\n", "empty": "a\nb\n", "new/dir/file": "a\nb\n",
 	} {
+		_, _ = p.call("Read", args{"file_path": name}) // one of them is new
 		p.must(t, "Write", args{"file_path": name, "content": "a\nb\n"})
 		p.wantFile(t, name, want)
 	}
+	p.must(t, "Read", args{"file_path": "unix"})
 	p.must(t, "Write", args{"file_path": "unix", "content": "a\r\n"})
 	p.wantFile(t, "unix", "a\r\n")
 	p.wantError(t, "Write", args{"file_path": "new/dir", "content": ""}, "new/dir")
@@ -90,7 +94,7 @@ func TestUsersChangeSurvivesTheMerge(t *testing.T) {
 	const before = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
 	byUser, byAgent := strings.Replace(before, "9", "user", 1), strings.Replace(before, "1", "agent", 1)
 	p := newProject(t, tree{"written": before, "edited": before})
-	p.must(t, "Read", args{"file_path": "written", "limit": 1})
+	p.must(t, "Read", args{"file_path": "written"})
 	p.must(t, "Edit", args{"file_path": "edited", "old_string": "1", "new_string": "agent"})
 	p.save(t, tree{"written": byUser, "edited": byUser})
 	p.must(t, "Write", args{"file_path": "written", "content": byAgent})
@@ -148,4 +152,56 @@ func TestAReadThatFindsNothingLetsTheFileBeWrittenAgain(t *testing.T) {
 	if check(t, err); !slices.Equal(merge.Files, []string{"a"}) {
 		t.Errorf("merged %+v", merge)
 	}
+}
+
+func TestWriteReplacesOnlyWhatHasBeenRead(t *testing.T) {
+	p := newProject(t, tree{"a": "1\n2\n3\n"})
+	replace := args{"file_path": "a", "content": "new\n"}
+	p.wantError(t, "Write", replace, "a exists, with 3 lines, and you have not read all of it")
+	p.must(t, "Grep", args{"pattern": "."})
+	p.must(t, "Edit", args{"file_path": "a", "old_string": "2", "new_string": "two"})
+	p.must(t, "Read", args{"file_path": "a", "limit": 1})
+	p.wantError(t, "Write", replace, "not read all of it")
+	p.must(t, "Read", args{"file_path": "a", "offset": 2})
+	p.must(t, "Edit", args{"file_path": "a", "old_string": "two", "new_string": "2"})
+	p.wantError(t, "Write", args{"file_path": "a", "content": "1\tone\n2\t2\n3\t3\n"}, "line numbers")
+	p.want(t, "Write", replace, "Wrote a: 1 line in place of its 3 lines.")
+	p.want(t, "Write", args{"file_path": "b", "content": "1\ttab\n2\tle\n"}, "Wrote b, a new file of 2 lines.")
+	p.must(t, "Write", args{"file_path": "b", "content": "again"})
+}
+
+func TestLegacyEncodingIsKept(t *testing.T) {
+	p := newProject(t, tree{"latin": "caf\xe9 1\r\n", "stray": "é \x81 1\n"})
+	p.want(t, "Read", args{"file_path": "latin"}, "1\tcafé 1\n")
+	p.must(t, "Write", args{"file_path": "latin", "content": "café 2\n"})
+	p.must(t, "Edit", args{"file_path": "latin", "old_string": "é 2", "new_string": "é ç"})
+	p.wantError(t, "Edit", args{"file_path": "latin", "old_string": "ç", "new_string": "世"}, "windows-1252, which has no '世'")
+	p.wantFile(t, "latin", "caf\xe9 \xe7\r\n")
+	p.want(t, "Read", args{"file_path": "stray"}, "1\té \uFFFD 1\n")
+	p.wantError(t, "Write", args{"file_path": "stray", "content": "é \uFFFD 2\n"}, "would destroy them")
+	p.must(t, "Edit", args{"file_path": "stray", "old_string": "1", "new_string": "2"})
+	p.wantFile(t, "stray", "é \x81 2\n")
+}
+
+// Whatever the encoding really is, writing back what Read showed harms no byte, or is refused.
+func TestNoByteIsHarmed(t *testing.T) {
+	p, n := newProject(t, nil), 0
+	rapid.Check(t, func(t *rapid.T) {
+		n++
+		name := fmt.Sprint("file", n)
+		rest := string(rapid.SliceOfN(rapid.ByteRange(0x20, 0xff), 1, 30).Draw(t, "bytes"))
+		p.save(t, tree{name: "<one>" + rest})
+		shown := strings.TrimPrefix(p.must(t, "Read", args{"file_path": name}), "1\t")
+		if _, err := p.call("Write", args{"file_path": name, "content": strings.Replace(shown, "<one>", "<two>", 1)}); err != nil {
+			p.must(t, "Edit", args{"file_path": name, "old_string": "<one>", "new_string": "<two>"})
+		}
+		p.wantFile(t, name, "<two>"+rest)
+	})
+}
+
+func TestEditSaysWhatItForgave(t *testing.T) {
+	p := newProject(t, tree{"a.go": "{\r\n\tx := 1\r\n}\r\n"})
+	p.want(t, "Edit", args{"file_path": "a.go", "old_string": "    x := 1", "new_string": "    x := 2\n    y := 3"},
+		"Edited a.go at line 2. The text there differed from old_string in white space or punctuation, and the file's style was kept. It is now:\n2\t\tx := 2\n3\t\ty := 3")
+	p.wantFile(t, "a.go", "{\r\n\tx := 2\r\n\ty := 3\r\n}\r\n")
 }

@@ -8,11 +8,11 @@ import (
 )
 
 // grantsFor returns the entries that "always" grants for the acts of a command line that asked.
-func grantsFor(line string, acts []act) []string {
+func (p *Policy) grantsFor(line string, acts []act) []string {
 	var entries []string
 	for _, a := range acts {
 		entry := grantFor(a.command)
-		if r, err := parseRule(entry, ""); err != nil || !(list{r}).cover(a) {
+		if r, err := p.parseRule(entry); err != nil || !(list{r}).cover(a) {
 			return []string{verbatimEntry(line)}
 		}
 		if !slices.Contains(entries, entry) {

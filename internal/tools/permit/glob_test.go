@@ -12,6 +12,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork"
+	"github.com/aetheel/aetheel/internal/sandbox"
 	"github.com/aetheel/aetheel/internal/tools/files"
 )
 
@@ -27,7 +28,7 @@ func TestGlobListsOnlyWhatMayBeRead(t *testing.T) {
 	if err := os.Symlink("../secrets", project+"/docs/link"); err != nil {
 		t.Fatal(err)
 	}
-	all := files.Tools()
+	all := files.Tools(sandbox.New(config.Default(), nil))
 	glob := all[slices.IndexFunc(all, func(tool actors.Tool) bool { return tool.Name == "Glob" })]
 	for name, c := range map[string]struct {
 		tools tools

@@ -14,6 +14,7 @@ import (
 // A Policy is the [tools] section, ready to use. It implements [actors.Permits] and is safe for concurrent use.
 type Policy struct {
 	project              string
+	tools                config.ToolNames
 	allow, approve, deny list
 	// hide holds the paths that are denied to Read, and reveal the secret files that are allowed by name.
 	hide, reveal []pathPattern
@@ -21,14 +22,14 @@ type Policy struct {
 
 // New reads cfg.Tools.
 func New(cfg *config.Config) (*Policy, error) {
-	p := &Policy{project: cfg.Project}
+	p := &Policy{project: cfg.Project, tools: cfg.ToolNames}
 	for _, key := range []struct {
 		name    string
 		entries []string
 		rules   *list
 	}{{"allow", cfg.Tools.Allow, &p.allow}, {"approve", cfg.Tools.Approve, &p.approve}, {"deny", cfg.Tools.Deny, &p.deny}} {
 		for _, entry := range key.entries {
-			r, err := parseRule(entry, cfg.Project)
+			r, err := p.parseRule(entry)
 			if err != nil {
 				return nil, fmt.Errorf("[tools] %s: %q: %w", key.name, entry, err)
 			}
@@ -37,7 +38,7 @@ func New(cfg *config.Config) (*Policy, error) {
 	}
 	for name, group := range cfg.Groups { // now, and not when the group is first written to
 		for _, entry := range group.Deny {
-			if _, err := parseRule(entry, cfg.Project); err != nil {
+			if _, err := p.parseRule(entry); err != nil {
 				return nil, fmt.Errorf("[groups.%s] deny: %q: %w", name, entry, err)
 			}
 		}
@@ -49,7 +50,7 @@ func New(cfg *config.Config) (*Policy, error) {
 // Strays returns the rules that ask about or deny a tool which is none of these, nor an MCP server's.
 func (p *Policy) Strays(tools []string) (entries []string) {
 	for _, r := range slices.Concat(p.approve, p.deny) {
-		if !strings.HasPrefix(r.tool, "mcp__") && !slices.ContainsFunc(tools, func(tool string) bool { return r.names(canonical(tool)) }) {
+		if !strings.HasPrefix(r.tool, "mcp__") && !slices.ContainsFunc(tools, func(tool string) bool { return r.names(p.canonical(tool)) }) {
 			entries = append(entries, r.entry)
 		}
 	}
@@ -58,13 +59,13 @@ func (p *Policy) Strays(tools []string) (entries []string) {
 
 // Offers reports whether an agent with these rules could be allowed some call of the tool.
 func (p *Policy) Offers(name string, rules actors.Rules) bool {
-	tool := canonical(name)
+	tool := p.canonical(name)
 	return !p.denials(tool, rules).whole() && (rules.Only == nil || len(p.only(tool, rules)) > 0)
 }
 
 // Check rules on one call. In order: a denial, the user's grants, approve, allow, and the tool's own risk.
 func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) actors.Ruling {
-	tool := canonical(call.Name)
+	tool := p.canonical(call.Name)
 	deny, approve, only := p.denials(tool, rules), p.approve.restricting(tool), p.only(tool, rules)
 	confined := rules.Only != nil && !only.whole()
 	if len(deny) == 0 && len(approve) == 0 && !confined && risk == "" {
@@ -98,7 +99,7 @@ func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) act
 	}
 	always := []string{call.Name}
 	if tool == "bash" {
-		always = grantsFor(subject, open)
+		always = p.grantsFor(subject, open)
 	}
 	return actors.Ruling{Ask: why, Subject: subject, Always: always}
 }
@@ -124,9 +125,9 @@ func unsettled(acts []act, granted, approve, allow list, risk string) (why strin
 func (p *Policy) denials(tool string, rules actors.Rules) list {
 	deny := p.deny.restricting(tool)
 	for _, entry := range rules.Deny {
-		r, err := parseRule(entry, p.project)
+		r, err := p.parseRule(entry)
 		if err != nil {
-			r = rule{entry: entry, tool: canonical(leadingName(entry))}
+			r = rule{entry: entry, tool: p.canonical(leadingName(entry))}
 		}
 		if r.restricts(tool) {
 			deny = append(deny, r)
@@ -150,7 +151,7 @@ func (p *Policy) only(tool string, rules actors.Rules) list {
 func (p *Policy) parse(entries []string) list {
 	rules := make(list, 0, len(entries))
 	for _, entry := range entries {
-		if r, err := parseRule(entry, p.project); err == nil {
+		if r, err := p.parseRule(entry); err == nil {
 			rules = append(rules, r)
 		}
 	}

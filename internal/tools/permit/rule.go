@@ -36,16 +36,16 @@ func certain(is bool) certainty {
 	return no
 }
 
-func parseRule(entry, project string) (rule, error) {
+func (p *Policy) parseRule(entry string) (rule, error) {
 	name, rest, hasPattern := strings.Cut(strings.TrimSpace(entry), "(")
 	name = strings.TrimSpace(name)
-	if strings.HasSuffix(name, "__*") && isServer(canonical(name[:len(name)-3])) {
+	if strings.HasSuffix(name, "__*") && isServer(p.canonical(name[:len(name)-3])) {
 		name = name[:len(name)-3]
 	}
 	if name == "" || name != leadingName(name) {
 		return rule{}, errors.New(`write one tool's name, such as "Bash" or "mcp__server", or a pattern, such as "Bash(go test:*)"`)
 	}
-	r := rule{entry: entry, tool: canonical(name)}
+	r := rule{entry: entry, tool: p.canonical(name)}
 	if !hasPattern {
 		return r, nil
 	}
@@ -60,7 +60,7 @@ func parseRule(entry, project string) (rule, error) {
 	case r.tool == "bash":
 		r.pattern, err = parseCommandPattern(text)
 	case takesPath(r.tool):
-		r.pattern, err = parsePathPattern(strings.TrimSpace(text), project)
+		r.pattern, err = parsePathPattern(strings.TrimSpace(text), p.project)
 	case r.tool == "webfetch":
 		r.pattern, err = parseDomainPattern(strings.TrimSpace(text))
 	case r.tool == "delegate":
@@ -83,15 +83,8 @@ func leadingName(entry string) string {
 	return strings.TrimRight(entry[:end], "_")
 }
 
-func canonical(tool string) string {
-	switch tool = strings.ToLower(tool); tool {
-	case "multiedit":
-		return "edit"
-	case "task":
-		return "delegate"
-	}
-	return tool
-}
+// canonical is the name by which rules know a tool.
+func (p *Policy) canonical(tool string) string { return strings.ToLower(p.tools.Resolve(tool)) }
 
 func isServer(name string) bool {
 	return strings.HasPrefix(name, "mcp__") && strings.Count(name, "__") == 1

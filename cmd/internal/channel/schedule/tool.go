@@ -20,7 +20,8 @@ func Tool(runtime func() *aetheel.Runtime) actors.Tool {
 			Schema: json.RawMessage(`{"type":"object","properties":{"prompt":{"type":"string"},"cron":{"type":"string"},` +
 				`"at":{"type":"string"},"timezone":{"type":"string"}},"required":["prompt"]}`),
 		},
-		Writes: true, // the run can, whatever its maker's limits
+		ForLead: true,
+		Writes:  true, // the run can, whatever its maker's limits
 		Risk: func(env actors.Env) string {
 			if env.Origin == persistence.OriginSchedule {
 				return "" // nobody is asked about what will be refused
