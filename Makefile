@@ -13,7 +13,7 @@ build:
 test:
 	@$(if $(RACE),,echo "Skipped: the race detector, as there is no C compiler"; test -z "$$CI")
 	$(GOTESTSUM) -- $(RACE) -timeout 30m ./...
-	cd bench && $(GOTESTSUM) -- . ./standin
+	cd bench && $(GOTESTSUM) -- . ./standin ./eval
 
 FUZZTIME ?= 20s
 FUZZ ?= .
@@ -54,6 +54,36 @@ bench-go:
 # Aetheel beside other frameworks. BENCH takes the arguments in bench/README.md.
 bench-peers:
 	go -C bench run . $(BENCH)
+
+EVAL_CACHE := $(HOME)/.cache/aetheel-eval
+EVAL_VENV := $(EVAL_CACHE)/venv
+EVAL_MODEL := SmolLM2-1.7B-Instruct
+EVAL_GGUF := $(EVAL_CACHE)/$(EVAL_MODEL)-Q4_0.gguf
+
+.PHONY: eval eval-model eval-lint
+
+# Small real tasks on a model. EVAL takes the arguments in docs/evaluation.md.
+eval: $(if $(findstring --aetheel,$(EVAL)),,build)
+	go -C bench build -o ../bin/eval ./eval
+	bin/eval $(EVAL)
+
+# The model that eval serves when it is given no other.
+eval-model: $(EVAL_GGUF)
+
+$(EVAL_GGUF): | $(EVAL_VENV)/requirements.txt
+	command -v llama-quantize
+	$(EVAL_VENV)/bin/python bench/eval/model/convert.py HuggingFaceTB/$(EVAL_MODEL) $@.f16
+	llama-quantize $@.f16 $@.part Q4_0
+	rm $@.f16
+	mv $@.part $@
+
+eval-lint: $(EVAL_VENV)/requirements.txt
+	$(EVAL_VENV)/bin/mypy --strict --cache-dir $(EVAL_CACHE)/mypy bench/eval/model
+
+$(EVAL_VENV)/requirements.txt: bench/eval/model/requirements.txt
+	python3 -m venv $(EVAL_VENV)
+	$(EVAL_VENV)/bin/pip install --quiet --requirement $<
+	cp $< $@
 
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
