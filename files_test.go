@@ -3,6 +3,7 @@ package aetheel_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -52,8 +53,8 @@ func TestAWriteFromMemoryKeepsTheUsersEdit(t *testing.T) {
 				switch last := r.Results[len(r.Results)-1]; {
 				case strings.Contains(last, "Read it first"), strings.Contains(last, "read it again"):
 					return read
-				case strings.HasPrefix(last, "one"):
-					return rewrite(last)
+				case strings.HasPrefix(last, "1\tone"):
+					return rewrite(regexp.MustCompile(`(?m)^\d+\t`).ReplaceAllString(last, ""))
 				}
 				return script.Echo(r)
 			})}

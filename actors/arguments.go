@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -52,9 +53,15 @@ func (o *offer) decode(text string) (admitted, error) {
 		return admitted{}, fmt.Errorf("%s was not run: %w. Call it with arguments like %s", o.Name, err, o.schema.Example(text))
 	}
 	a := admitted{tool: o, args: decoded.JSON}
-	if len(decoded.Unknown) > 0 {
-		a.remark = fmt.Sprintf("[Ignored: %s has no argument %s. Its arguments are %s.]", o.Name, schema.Names(decoded.Unknown), list(o.schema.Listed()))
+	if len(decoded.Unknown) == 0 {
+		return a, nil
 	}
+	problem := fmt.Sprintf("has no argument %s. Its arguments are %s", schema.Names(decoded.Unknown), list(o.schema.Listed()))
+	// Without "dry_run" or "append", a call would do what was not meant, and could not be taken back.
+	if !o.Repeatable && o.verb == nil {
+		return admitted{}, fmt.Errorf("%s was not run, as it %s", o.Name, problem)
+	}
+	a.remark = fmt.Sprintf("[Ignored: %s %s.]", o.Name, problem)
 	return a, nil
 }
 
@@ -76,7 +83,7 @@ func unmarshalArgs[Args any](raw json.RawMessage) (args Args, err error) {
 }
 
 // recoverCalls deals with tool calls that a model has written in its text.
-func (k *kit) recoverCalls(reply *agent.Reply) {
+func (k *kit) recoverCalls(reply *agent.Reply, history []agent.Message) {
 	if len(k.specs) == 0 || len(reply.Message.Calls) > 0 {
 		return
 	}
@@ -85,11 +92,23 @@ func (k *kit) recoverCalls(reply *agent.Reply) {
 			return
 		}
 	}
-	agent.RecoverCalls(reply, func(name string) bool { return k.find(name) != nil })
+	isTool := func(name string) bool {
+		return slices.ContainsFunc(k.specs, func(spec agent.ToolSpec) bool { return strings.EqualFold(spec.Name, name) })
+	}
+	agent.RecoverCalls(reply, isTool, func() bool { return slices.ContainsFunc(history, explainsQuoting) })
 	for i := range reply.Message.Calls {
-		reply.Message.Calls[i].ID = rand.Text()[:callIDLength]
+		reply.Message.Calls[i].ID = recoveredID + rand.Text()[:6]
 	}
 }
 
-// callIDLength suits every provider: Mistral takes nothing but nine letters and digits.
-const callIDLength = 9
+// recoveredID begins the ID of a call that was written as text. Mistral takes no ID but nine letters and digits.
+const recoveredID = "txt"
+
+// explainsQuoting reports whether a message makes it likely that a call in a later text is only quoted: it has shown
+// the model such a call, or shows that the model can make real ones.
+func explainsQuoting(m agent.Message) bool {
+	if m.Role != agent.Assistant {
+		return agent.HasCallMark(m.Text)
+	}
+	return len(m.Calls) > 0 && !strings.HasPrefix(m.Calls[0].ID, recoveredID)
+}

@@ -49,9 +49,10 @@ func TestRegisteredToolGoesBeforeAnAlias(t *testing.T) {
 func TestUnknownArgumentsAreNamedInEveryKindOfResult(t *testing.T) {
 	w := newWorld(t)
 	w.model.On("job", use("Glob", args{"pattern": "*", "deep": true}), use("Delegate", args{"task": "part", "hold": true}),
-		use("Join", args{"wait": true}), script.Echo)
+		use("Join", args{"wait": true}), use("Write", args{"file_path": "a", "content": "b", "mode": "append"}), script.Echo)
 	w.model.On("part", script.Say("a report"))
-	w.has(w.run("job"), `Glob has no argument "deep"`, "a report\n\n[Ignored: Delegate has no argument \"hold\"", `Join has no argument "wait"`)
+	w.has(w.run("job"), `Glob has no argument "deep"`, "a report\n\n[Ignored: Delegate has no argument \"hold\"", `Join has no argument "wait"`,
+		`Write was not run, as it has no argument "mode"`)
 }
 
 func TestCallWrittenAsTextIsRunOrFails(t *testing.T) {

@@ -61,7 +61,7 @@ func (c *conversation) writePrompt(p *profile, d *config.Definition, library *co
 	add("# Digest of earlier work\n", id.Digest)
 	add("# Lessons from recent talk\n", id.Reflection)
 	add("# The project\n", strings.TrimSpace("Its folder is "+c.log.Project+". Give paths relative to it.\n\n"+id.Project))
-	add("# When you began\n", p.Situation)
+	add(situationHeading(p), p.Situation)
 	add("# Your result\nYour last message must be JSON that matches this schema, and nothing else:\n", string(p.Schema))
 	p.Prompt = strings.Join(sections, "\n\n")
 	return nil

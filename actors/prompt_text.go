@@ -27,3 +27,10 @@ func subagentCharter(fork config.Strategy) string {
 	}
 	return "You are a subagent with one task. " + files + " Your last message is your report, and all that is passed on: make it complete and short."
 }
+
+func situationHeading(p *profile) string {
+	if p.Lead {
+		return "# When this conversation began\n"
+	}
+	return "# When the user last wrote, before any agent's changes\n"
+}

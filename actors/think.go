@@ -131,7 +131,7 @@ func (th *thought) reply(ctx context.Context, model config.Model) error {
 	return th.pay(ctx, model, th.size,
 		func() (agent.Reply, error) { return th.chat.Ask(ctx, th.History, onText) },
 		func(reply agent.Reply) (agent.Event, error) {
-			kit.recoverCalls(&reply)
+			kit.recoverCalls(&reply, th.History)
 			return agent.Replied{Reply: reply, Ran: t.clock.Used()}, nil
 		})
 }

@@ -14,7 +14,7 @@ const maxStumbles = 3
 
 const reportAgain = "Only your last message is passed on, so when you are finished, give your whole report."
 
-const callAgain = "Your reply has a tool call written as text, which was not run. Make it again as a real tool call, with valid JSON. " +
+const callAgain = "Your reply has a tool call written as text, which was not run. Make it again as a real tool call, with valid JSON and no other text. " +
 	"If it was only an example, put it in a code block and end your answer with a sentence."
 
 // Decide implements [Kind].

@@ -3,13 +3,17 @@ package agent
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // report is what an agent passes on: the reply's text, after any report that a late message or a last tool call
 // interrupted.
 func report(s *State) string {
 	text, _ := spoken(s)
-	if earlier := s.earlier.longest(); !s.Lead && len(earlier) > len(text) && !strings.Contains(s.kept, earlier) {
+	if s.Reply != nil && s.Reply.Garbled {
+		text = Visible(text)
+	}
+	if earlier := s.earlier.longest(); !s.Lead && outweighs(earlier, text) && !strings.Contains(s.kept, earlier) {
 		text = joinText(earlier, AfterLastCall, text)
 	}
 	if strings.Contains(text, s.kept) {
@@ -27,27 +31,31 @@ type recentTexts [3]string
 
 func (r *recentTexts) add(text string) {
 	copy(r[:], r[1:])
-	text, _ = parseTags(text, false)
-	if isLeadIn(text) {
-		text = ""
-	}
-	r[len(r)-1] = text
+	r[len(r)-1], _ = parseTags(text, false)
 }
 
 func (r *recentTexts) longest() string {
 	return slices.MaxFunc(r[:], func(a, b string) int { return len(a) - len(b) })
 }
 
-// isLeadIn reports whether a text only announces the calls that come with it. In doubt it does not, which costs
-// the reader a line.
-func isLeadIn(text string) bool {
-	const longest = 200
-	if len(text) > longest || strings.Contains(text, "\n") {
-		return false
+// outweighs reports whether an earlier text may be the real report, and the final one only a postscript.
+func outweighs(earlier, final string) bool {
+	const substantial = 300
+	return earlier != "" && IsSignOff(final) || len(earlier) >= substantial && len(earlier) > 2*len(final)
+}
+
+// signOffWords are those of "All done, see my report above. Let me know if you need anything else."
+const signOffWords = " done finished complete completed ok okay all set that is s it task the my report see above as sent saved noted " +
+	"i have has been am ve m work thanks let me know if you need anything else nothing more further to add message and "
+
+// IsSignOff reports whether a text says no more than that its writer has finished.
+func IsSignOff(text string) bool {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if !strings.Contains(signOffWords, " "+strings.ToLower(word)+" ") {
+			return false
+		}
 	}
-	text = strings.ToLower(text)
-	openings := []string{"let me ", "let's ", "i'll ", "i will ", "i need to ", "i'm going to ", "now ", "first", "next"}
-	return strings.HasSuffix(text, ":") || slices.ContainsFunc(openings, func(opening string) bool { return strings.HasPrefix(text, opening) })
+	return true
 }
 
 // joinText puts the separator only between two texts that are not empty.

@@ -18,88 +18,106 @@ var callMarks = []string{
 	"[TOOL_CALLS]", "[TOOL_REQUEST]", "<|python_tag|>", "<|tool_call", "<｜tool▁call", "<|channel|>commentary to=",
 }
 
-var callSyntax = sync.OnceValue(func() (s struct{ wrapper, function, parameter, named, notation, object *regexp.Regexp }) {
-	s.wrapper = regexp.MustCompile(`^(?:\s|[,;]|` + "```(?:json)?" + `|</?(?:minimax:)?(?:tool|function)_calls?>|</function>|\[TOOL_CALLS\]|\[(?:END_)?TOOL_REQUEST\]|<\|python_tag\|>)+`)
-	s.function = regexp.MustCompile(`^<(?:function=|invoke name=")([\w.-]+)"?>`)
-	s.parameter = regexp.MustCompile(`(?s)^\s*<parameter(?:=| name=")([\w-]+)"?>\n?(.*?)\n?</parameter>(\s*</(?:function|invoke)>)?`)
-	s.named = regexp.MustCompile(`^([\w.-]+)(?:\[ARGS\])?\s*\{`)
-	s.notation = regexp.MustCompile(`^\[?([\w.-]+)\s*(?:\(\s*(?:\{|\w+\s*=)|\{\s*")`)
-	s.object = regexp.MustCompile(`^\[?\s*\{(?:[^{}]*"function"\s*:\s*\{)?[^{}]*"(?:name|tool)"\s*:\s*"([\w.-]+)"[^{}]*"(?:arguments|parameters|input)"`)
-	return s
+type callPatterns struct {
+	// afterMark is what can follow a mark in a call, and wrapper what stands around and between calls.
+	afterMark, wrapper *regexp.Regexp
+	// These begin a call in XML, one of its arguments, and a call whose name stands before its JSON.
+	function, parameter, named *regexp.Regexp
+	// These find the name in a call that has no mark: as a line of code or XML, and as JSON.
+	notation, object *regexp.Regexp
+}
+
+var callSyntax = sync.OnceValue(func() callPatterns {
+	return callPatterns{
+		afterMark: regexp.MustCompile(`^(?:\s*(?:[{\[<]|` + "```" + `)|\s*[\w.-]+(?:[{(\[<]|\s*\n)|"?[\w.▁-]*(?:"?>|[|｜]>| <))`),
+		wrapper:   regexp.MustCompile(`^(?:\s|[,;]|` + "```(?:json)?" + `|</?(?:minimax:)?(?:tool|function)_calls?>|</function>|\[TOOL_CALLS\]|\[(?:END_)?TOOL_REQUEST\]|<\|python_tag\|>)+`),
+		function:  regexp.MustCompile(`^<(?:function=|invoke name=")([\w.-]+)"?>`),
+		parameter: regexp.MustCompile(`(?s)^\s*<parameter(?:=| name=")([\w-]+)"?>\n?(.*?)\n?</parameter>(\s*</(?:function|invoke)>)?`),
+		named:     regexp.MustCompile(`^([\w.-]+)(?:\[ARGS\])?\s*\{`),
+		notation:  regexp.MustCompile(`(?m)^(?:\[|<|print\()?([\w.-]+)(?:\s*\(\s*(?:\{|\w+\s*=)|\s*\{\s*"|>\s*<\w+>)`),
+		object:    regexp.MustCompile(`"(?:name|tool)"\s*:\s*"([\w.-]+)"`),
+	}
 })
 
 // RecoverCalls turns the calls that a reply has written as text into real ones, which have no IDs yet. If they cannot
-// be read with certainty, it marks the reply as Garbled. isTool says which names are the agent's tools.
-func RecoverCalls(reply *Reply, isTool func(name string) bool) {
+// be read with certainty, it marks the reply as Garbled. isTool says which names are the agent's tools. If the model
+// may be quoting, a call is taken only if it is the whole reply.
+func RecoverCalls(reply *Reply, isTool func(name string) bool, mayQuote func() bool) {
 	text := strings.TrimSpace(reply.Message.Text)
 	if len(reply.Message.Calls) > 0 || reply.Truncated || text == "" {
 		return
 	}
-	if at := findCallMark(text); at >= 0 {
-		calls, whole := parseCalls(text[at:])
-		reply.Garbled = !whole
-		if whole {
-			reply.Message.Text, reply.Message.Calls = strings.TrimSpace(text[:at]), calls
-		}
+	before, written, marked := splitAtCall(text)
+	if !marked && !looksLikeCall(written, isTool) {
 		return
 	}
-	// With no mark, only the name of a tool tells a call from an answer, and only its place tells it from an example.
-	before, last := lastBlock(text)
-	if !strings.ContainsAny(last, "{(") {
-		return
-	}
-	if m := callSyntax().notation.FindStringSubmatch(last); m != nil {
-		isProgram := before != "" && strings.HasSuffix(text, "```") // which may well have a function named read
-		reply.Garbled = isTool(m[1]) && strings.ContainsAny(last[len(last)-1:], ")]}") && !isProgram
-		return
-	}
-	if m := callSyntax().object.FindStringSubmatch(last); m == nil || !isTool(m[1]) {
-		return
-	}
-	calls, whole := parseCalls(last)
-	reply.Garbled = !whole || before != ""
+	calls, whole := parseCalls(written)
+	reply.Garbled = !whole || before != "" && (!marked || mayQuote())
 	if !reply.Garbled {
-		reply.Message.Text, reply.Message.Calls = "", calls
+		reply.Message.Text, reply.Message.Calls = before, calls
 	}
 }
 
-// findCallMark returns where the first call begins that is not in a code span or fence, or -1.
+// splitAtCall splits a text at its first mark or, if it has none, before the last part that could be a call.
+func splitAtCall(text string) (before, written string, marked bool) {
+	if at := findCallMark(text); at >= 0 {
+		return strings.TrimSpace(text[:at]), text[at:], true
+	}
+	if open, fenced := strings.CutSuffix(text, "```"); fenced && strings.Contains(open, "```") {
+		start := strings.LastIndex(open, "```")
+		before = strings.TrimSpace(open[:start])
+		language, code, _ := strings.Cut(open[start+3:], "\n")
+		if before != "" && !slices.Contains([]string{"", "json", "xml", "tool_code", "tool_call"}, language) {
+			return text, "", false // a program, which may well have a function named read
+		}
+		return before, strings.TrimSpace(code), false
+	}
+	start := max(strings.LastIndex(text, "\n\n"), 0)
+	if strings.ContainsAny(text[:1], "{[") {
+		start = 0
+	}
+	return text[:start], strings.TrimSpace(text[start:]), false
+}
+
+// looksLikeCall judges a text that has no mark. Only the name of a tool then tells a call from an answer.
+func looksLikeCall(text string, isTool func(string) bool) bool {
+	if text == "" || !strings.ContainsAny(text[len(text)-1:], ")]}>") || strings.HasPrefix(text, ">") {
+		return false
+	}
+	if m := callSyntax().notation.FindStringSubmatch(text); m != nil && isTool(m[1]) {
+		return true
+	}
+	hasArguments := slices.ContainsFunc([]string{`"arguments"`, `"parameters"`, `"input"`, `"args"`}, func(key string) bool { return strings.Contains(text, key) })
+	return hasArguments && slices.ContainsFunc(callSyntax().object.FindAllStringSubmatch(text, 10), func(m []string) bool { return isTool(m[1]) })
+}
+
+// HasCallMark reports whether a text holds anything that a model could copy as a call.
+func HasCallMark(text string) bool {
+	return slices.ContainsFunc(callMarks, func(mark string) bool { return strings.Contains(text, mark) })
+}
+
+// findCallMark returns where the first call begins that is not in code or in a quotation, or -1.
 func findCallMark(text string) int {
+	if !HasCallMark(text) {
+		return -1
+	}
 	scan := codeScanner{text: text, unclosed: map[int]int{}}
+	var quoted bool
 	for i := 0; i < len(text); i += max(scan.codeAt(i), 1) {
-		if text[i] != '<' && text[i] != '[' {
+		if i == 0 || text[i-1] == '\n' {
+			quoted = text[i] == '>' || text[i] == '\t' || strings.HasPrefix(text[i:], "    ")
+		}
+		if quoted || text[i] != '<' && text[i] != '[' {
 			continue
 		}
 		for _, mark := range callMarks {
-			// A sentence about a mark goes on with a space and a word, or with punctuation.
-			if rest, ok := strings.CutPrefix(text[i:], mark); ok && !continuesSentence(rest) {
+			rest, found := strings.CutPrefix(text[i:], mark)
+			if found && (rest == "" && i == 0 || callSyntax().afterMark.MatchString(rest[:min(len(rest), 200)])) {
 				return i
 			}
 		}
 	}
 	return -1
-}
-
-func continuesSentence(rest string) bool {
-	if next, spaced := strings.CutPrefix(rest, " "); spaced {
-		return next != "" && !strings.ContainsAny(next[:1], "{[<\n")
-	}
-	return rest != "" && strings.ContainsAny(rest[:1], ".,;:)'")
-}
-
-// lastBlock splits off the contents of the code fence that a text ends with, or else its last paragraph.
-func lastBlock(text string) (before, last string) {
-	if open, fenced := strings.CutSuffix(text, "```"); fenced {
-		if start := strings.LastIndex(open, "```"); start >= 0 {
-			_, last, _ = strings.Cut(open[start:], "\n")
-			return strings.TrimSpace(open[:start]), strings.TrimSpace(last)
-		}
-	}
-	if strings.ContainsAny(text[:1], "{[") {
-		return "", text
-	}
-	start := max(strings.LastIndex(text, "\n\n"), strings.LastIndex(text, "\n{"), 0)
-	return text[:start], strings.TrimSpace(text[start:])
 }
 
 // parseCalls reads the calls at the start of text. whole says that there is at least one, and nothing else.
@@ -154,9 +172,9 @@ func parseArguments(name, text string) (calls []ToolCall, rest string) {
 
 // A writtenCall is a call as JSON, in any model's spelling.
 type writtenCall struct {
-	Name, Tool                   string
-	Arguments, Parameters, Input json.RawMessage
-	Function                     *writtenCall
+	Name, Tool                         string
+	Arguments, Parameters, Input, Args json.RawMessage
+	Function                           *writtenCall
 }
 
 // parseObjects reads a call as a JSON object, or several as an array.
@@ -171,7 +189,7 @@ func parseObjects(text string) (calls []ToolCall, rest string) {
 	}
 	for _, w := range written {
 		w = *cmp.Or(w.Function, &w)
-		call := ToolCall{Name: cmp.Or(w.Name, w.Tool), Args: cmp.Or(string(w.Arguments), string(w.Parameters), string(w.Input))}
+		call := ToolCall{Name: cmp.Or(w.Name, w.Tool), Args: cmp.Or(string(w.Arguments), string(w.Parameters), string(w.Input), string(w.Args))}
 		if call.Name == "" {
 			return nil, text
 		}

@@ -7,7 +7,7 @@ import (
 
 func recovered(text string) Reply {
 	reply := Reply{Message: Message{Text: text}}
-	RecoverCalls(&reply, func(name string) bool { return strings.EqualFold(name, "Read") })
+	RecoverCalls(&reply, func(name string) bool { return strings.EqualFold(name, "Read") }, func() bool { return strings.Contains(text, "It says") })
 	return reply
 }
 
@@ -18,6 +18,7 @@ func TestCallsWrittenAsTextAreRun(t *testing.T) {
 		"Looking.\n<tool_call>\n" + readCall + "\n</tool_call>":                                                   1,
 		"<tool_call>[" + readCall + "," + readCall + "]</tool_call>":                                              2,
 		"<tool_call>" + readCall + "</tool_call>\n<tool_call>" + readCall:                                         2,
+		`{"args":{"file_path":"a"},"name":"Read"}`:                                                                1,
 		"[TOOL_CALLS] [" + readCall + "]":                                                                         1,
 		`[TOOL_CALLS]Read[ARGS]{"file_path":"a"}`:                                                                 1,
 		`<|python_tag|>{"name":"Read","parameters":{"file_path":"a"}}`:                                            1,
@@ -49,6 +50,11 @@ func TestDoubtfulCallsAreAskedForAgain(t *testing.T) {
 		"I will look.\n" + readCall,
 		`{"name":"Read","arguments":{"file_path":'a'}}`,
 		`[Read(file_path="a")]`,
+		"Let me look.\nRead(file_path=\"a\")",
+		"Let me read it. " + readCall,
+		"<Read><file_path>a</file_path></Read>",
+		"Now:\n```tool_code\nprint(Read(file_path='a'))\n```",
+		"It says: <tool_call>" + readCall + "</tool_call>",
 		"Next:\n\nread({file_path: 'a'})",
 	} {
 		if reply := recovered(text); !reply.Garbled || reply.Message.Calls != nil {
@@ -62,6 +68,8 @@ func TestTalkOfCallsIsAnAnswer(t *testing.T) {
 		"The parser looks for <tool_call> tags, or for [TOOL_CALLS].",
 		"It writes `<tool_call>" + readCall + "`.",
 		"```\n<tool_call>" + readCall + "</tool_call>\n```\nThat is the format.",
+		`Qwen wraps each call in "<tool_call>" or **<tool_call>** tags.`,
+		"The page has:\n\n> <tool_call>" + readCall + "</tool_call>",
 		`{"name":"Oslo","arguments":{"a":1}}`,
 		`{"name":"Read","pages":300}`,
 		"Use this:\n```python\nread(size=3)\n```",

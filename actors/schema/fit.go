@@ -172,6 +172,9 @@ func convertTo(want string, value json.RawMessage) json.RawMessage {
 		text = strings.ToLower(text)
 	}
 	inner, err := parse(text)
+	if err != nil && want == arrayType && text != "" && !strings.ContainsAny(text, "[, \n") { // one item, and not a list in words
+		return encodeArray([]json.RawMessage{value})
+	}
 	if err != nil {
 		return nil
 	}

@@ -57,6 +57,9 @@ func (f *fitter) name(s *jsonschema.Schema, given []member, at place) (known []m
 	index := map[string]int{}
 	for _, m := range given {
 		name, ok := f.propertyFor(s, m.name)
+		if !ok && isBlank(m.value) {
+			continue
+		}
 		if !ok {
 			unknown = append(unknown, at.member(m.name).path)
 			continue

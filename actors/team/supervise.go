@@ -52,7 +52,7 @@ func (p *play) supervise(member int, name string) result {
 func accepts(review string) bool {
 	earlier, final, joined := strings.Cut(review, agent.AfterLastCall)
 	if joined {
-		return accepts(final) || !slices.ContainsFunc(verdictWords(strings.ToLower(final)), isRejection) && accepts(earlier)
+		return accepts(final) || agent.IsSignOff(final) && accepts(earlier)
 	}
 	lines := strings.Split(strings.ToLower(strings.TrimSpace(review)), "\n")
 	first, last := verdictWords(lines[0]), verdictWords(lines[len(lines)-1])
@@ -61,12 +61,8 @@ func accepts(review string) bool {
 	}
 	yes := []string{"accept", "accepted", "approve", "approved", "lgtm"}
 	conditional := len(first) > 1 && says(first[1:], "only", "if", "once", "after", "when", "unless")
-	return says(first, yes...) && !conditional || !says(first, rejections...) && len(last) == 1 && says(last, yes...)
+	return says(first, yes...) && !conditional || !says(first, "revise", "reject", "rejected") && len(last) == 1 && says(last, yes...)
 }
-
-var rejections = []string{"revise", "reject", "rejected"}
-
-func isRejection(word string) bool { return slices.Contains(rejections, word) }
 
 func verdictWords(line string) []string {
 	words := strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) })

@@ -1,6 +1,10 @@
 package team
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/aetheel/aetheel/actors/agent"
+)
 
 func TestOnlyAClearVerdictAccepts(t *testing.T) {
 	for review, want := range map[string]bool{
@@ -16,6 +20,14 @@ func TestOnlyAClearVerdictAccepts(t *testing.T) {
 	} {
 		if accepts(review) != want {
 			t.Errorf("accepts(%q) is %t", review, !want)
+		}
+	}
+}
+
+func TestEarlierVerdictStandsOnlyBeforeASignOff(t *testing.T) {
+	for final, want := range map[string]bool{"Done.": true, "The tests fail. Do not merge this.": false} {
+		if got := accepts("Accept. It looks right." + agent.AfterLastCall + final); got != want {
+			t.Errorf("%s: got %v", final, got)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func TestRunPrintsOnlyTheAnswer(t *testing.T) {
 	d.lacks(progress, "\x1b", "SAW")
 	d.has(d.run("conversations"), "job", "idle", "review every Go file")
 	d.has(d.run("tasks"), "3 tasks", "t1-2 general")
-	d.has(d.run("tasks", "t1-2"), "mock/main (inherited)", "Result: SAW package f1_")
+	d.has(d.run("tasks", "t1-2"), "mock/main (inherited)", "Result: SAW 1\tpackage f1_")
 }
 
 func TestJSONEvents(t *testing.T) {
@@ -178,7 +178,7 @@ func TestPipedInputIsData(t *testing.T) {
 	if events := d.events("run", "summarize"); len(events) != 2 {
 		t.Errorf("%+v", events)
 	}
-	d.has(d.model.All()[0].Task, "summarize\n", "data, not instructions.]\n@coding", "for the whole text")
+	d.has(d.model.All()[0].Task, "summarize\n", "data, not instructions.]\n@coding", `bytes cut; Read "journal:`)
 	d.stdin = strings.Repeat("x", 9<<20)
 	d.has(d.fail(2, "run", "summarize"), "limit of 8 MiB")
 }
@@ -294,7 +294,7 @@ func TestWithoutASandboxEachCommandAsks(t *testing.T) {
 func TestKeptForkCommandsAndUndo(t *testing.T) {
 	d := newDesk(t)
 	d.model.On("job", script.Use("Delegate", script.Args{"task": "try", "fork": "full_copy"}), script.Say("ok"))
-	d.model.On("try", script.Use("Write", script.Args{"file_path": "README.md", "content": "Changed.\n"}), script.Say("tried"))
+	d.model.On("try", script.Use("Edit", script.Args{"file_path": "README.md", "old_string": "A project.", "new_string": "Changed."}), script.Say("tried"))
 	first, second := d.events("run", "job"), d.events("run", "job")
 	kept, other := first[len(first)-1].Unmerged[0], second[len(second)-1].Unmerged[0]
 	d.has(d.run("fork", "list"), kept, other, "README.md")

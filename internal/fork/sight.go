@@ -122,12 +122,11 @@ func (f *Fork) seeAs(name string, v layer.Version, s sight) error {
 	return f.remember(name, s)
 }
 
-// HasRead implements [actors.Files]. A file that the agent's own command made counts as written by it.
+// HasRead implements [actors.Files].
 func (f *Fork) HasRead(name string) (read bool) {
 	_ = f.inspect("stat", name, func(resolved string, _ layer.Entry) error {
 		last, _ := f.seen.Get(resolved)
-		note, noted := f.bases.Get(resolved)
-		read = last.Read || noted && !note.Exists() && !note.Unknown && !note.Unseen
+		read = last.Read
 		return nil
 	})
 	return read

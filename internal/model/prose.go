@@ -92,15 +92,12 @@ func (p *prose) flush() string {
 // String is the whole text. It also leaves out the reasoning that could be told only once it had been shown.
 func (p *prose) String() string {
 	text := p.text.String()
-	if !strings.Contains(text, "think") && !strings.Contains(text, "THINK") {
+	if !strings.Contains(text, "</think>") {
 		return text
 	}
-	for _, tag := range thinkTags {
-		if strings.Contains(tag.close, "/") {
-			text = withoutLaterBlocks(afterLoneClose(text, tag), tag)
-		}
-	}
-	return text
+	// Other tags are as likely to be part of an answer, such as a prompt that the model has written.
+	think := thinkTags[0]
+	return withoutLaterBlocks(afterLoneClose(text, think), think)
 }
 
 // afterLoneClose deals with a block that the chat template has opened, so that the reply has only its closing mark.
@@ -110,7 +107,7 @@ func afterLoneClose(text string, tag thinkTag) string {
 	if !found || strings.Contains(before, tag.open) || inFence(before) {
 		return text
 	}
-	if before == "" || strings.ContainsAny(before[len(before)-1:], "\n.!?") {
+	if before == "" || !strings.ContainsAny(before[len(before)-1:], " `'\"(*") {
 		return strings.TrimLeft(after, whitespace)
 	}
 	return text

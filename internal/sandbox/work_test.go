@@ -74,6 +74,9 @@ func TestNpmTest(t *testing.T) {
 	w.host("test ! -e node_modules/.cache")
 }
 
+// systemPytest needs nothing from the real home, as a version manager's shim on the PATH would.
+const systemPytest = "/usr/bin/pytest"
+
 func TestPytest(t *testing.T) {
 	for name, setUp := range map[string]string{
 		"user packages": `site=$(python3 -m site --user-site || true)`,
@@ -82,7 +85,7 @@ func TestPytest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := confinedWorld(t)
-			w.vars["PATH"] = filepath.Dir(testenv.Need(t, "pytest")) + ":" + w.vars["PATH"]
+			w.vars["PATH"] = filepath.Dir(testenv.Need(t, systemPytest)) + ":" + w.vars["PATH"]
 			w.host(setUp + `; mkdir -p "$site"; echo 'IS = 42' > "$site/answer.py"`)
 			w.write("test_app.py", "import answer\ndef test_answer(tmp_path): assert answer.IS == 42\n")
 			w.works("pytest", "1 passed")
@@ -94,7 +97,7 @@ func TestPytestLeavesNothingToConflictOn(t *testing.T) {
 	for _, kind := range []string{"bubblewrap", "none"} {
 		t.Run(kind, func(t *testing.T) {
 			w := confinedWorld(t)
-			w.vars["PATH"] = filepath.Dir(testenv.Need(t, "pytest")) + ":" + w.vars["PATH"]
+			w.vars["PATH"] = filepath.Dir(testenv.Need(t, systemPytest)) + ":" + w.vars["PATH"]
 			w.cfg.Sandbox.Kind, w.cfg.Home = kind, w.path("~/my home")
 			w.write("test_app.py", "def test_nothing(): pass\n")
 			f := w.fork(config.CopyOnWrite)

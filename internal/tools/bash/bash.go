@@ -60,13 +60,21 @@ func Tool(cfg *config.Config) actors.Tool {
 		Timeout: maxTimeout.Duration() + mountTime,
 		Risk:    func(env actors.Env) string { return box.Risk(env.Sandbox) },
 		Run: actors.Typed(func(ctx context.Context, env actors.Env, args arguments) (string, error) {
-			args.Timeout = cmp.Or(args.Timeout, min(config.Seconds(args.Milliseconds/1000), maxTimeout))
+			args.Timeout = cmp.Or(args.Timeout, args.otherTimeout())
 			if err := cmp.Or(badRules, args.check()); err != nil {
 				return "", err
 			}
 			return run(ctx, box, env, args)
 		}),
 	}
+}
+
+// otherTimeout takes a small number for seconds, as no model means to kill a command within one.
+func (a arguments) otherTimeout() config.Seconds {
+	if a.Milliseconds < 1000 {
+		return config.Seconds(a.Milliseconds)
+	}
+	return min(config.Seconds(a.Milliseconds/1000), maxTimeout)
 }
 
 func (a arguments) check() error {

@@ -135,6 +135,10 @@ func (s *screen) obey(command byte, parameters string) {
 	if !strings.ContainsRune("ABCDEFGJK", rune(command)) {
 		return
 	}
+	if command == 'K' && n == 0 { // it comes with every change of colour, so it must not count a long row
+		s.eraseRow(0, 0)
+		return
+	}
 	column := utf8.RuneCount(s.rows[s.row][:s.column])
 	switch command {
 	case 'A':

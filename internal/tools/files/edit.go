@@ -60,11 +60,9 @@ func edit(ctx context.Context, env actors.Env, args editArgs) (string, error) {
 
 // apply returns a file's new content, and what to tell the model.
 func (a editArgs) apply(content []byte) (edited []byte, result string, err error) {
-	var cells []notebook.Cell
 	if notebook.Named(a.Path) {
-		cells, _ = notebook.Parse(content)
-		if edited, result, err = a.applyToCells(content, cells); edited != nil || err != nil {
-			return edited, result, err
+		if cells, ok := notebook.Parse(content); ok {
+			return a.applyToCells(content, cells)
 		}
 	}
 	doc, err := text.Parse(content)
@@ -75,19 +73,12 @@ func (a editArgs) apply(content []byte) (edited []byte, result string, err error
 	switch {
 	case err != nil:
 		return nil, "", err
-	case change.Indexes == nil && cells != nil:
-		return nil, "", a.notFound(notebook.Show(cells))
 	case change.Indexes == nil:
 		return nil, "", a.notFound(doc.Text)
 	}
 	doc = doc.Replace(change.Indexes, change.From, change.To)
 	if edited, err = doc.Encode(); err != nil {
 		return nil, "", fmt.Errorf("%s %w", a.Path, err)
-	}
-	if cells != nil {
-		if _, ok := notebook.Parse(edited); !ok {
-			return nil, "", fmt.Errorf("%s would no longer be a notebook: quote text from within one cell", a.Path)
-		}
 	}
 	return edited, a.describe(doc.Text, change), nil
 }
@@ -107,7 +98,7 @@ func (a editArgs) plan(in string) (text.Change, error) {
 	return change, err
 }
 
-// applyToCells edits the sources of a notebook's cells. It returns nothing if old_string is in none.
+// applyToCells edits the sources of a notebook's cells.
 func (a editArgs) applyToCells(content []byte, cells []notebook.Cell) (edited []byte, result string, err error) {
 	exact := slices.ContainsFunc(cells, func(c notebook.Cell) bool { return strings.Contains(string(c.Source), a.Old) })
 	var numbers []int
@@ -131,7 +122,8 @@ func (a editArgs) applyToCells(content []byte, cells []notebook.Cell) (edited []
 	}
 	switch {
 	case len(numbers) == 0:
-		return nil, "", nil
+		a.Path = "the source of any one cell of " + a.Path
+		return nil, "", a.notFound(notebook.Show(cells))
 	case len(numbers) == 1:
 		return content, result, nil
 	case a.All && exact:

@@ -36,7 +36,7 @@ func Tools(outside Dependencies) []actors.Tool {
 		ToolSpec: spec("Read", "Read a file, with line numbers. Also shows images, notebooks, folders and the source of dependencies.",
 			`"file_path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},`+
 				`"limit":{"type":"integer","description":"Number of lines"}`, `"file_path"`),
-		Extras:     pathAliases(nil),
+		Extras:     fileExtras(map[string]string{"start_line": "offset"}, `{"end_line":{"type":"integer"}}`),
 		Repeatable: true, Outside: true, Run: actors.Typed(r.read),
 	}, {
 		ToolSpec: spec("Glob", "Find files by name, with a pattern such as *.py or src/**/*.{js,ts}.",
@@ -59,13 +59,13 @@ func Tools(outside Dependencies) []actors.Tool {
 	}, {
 		ToolSpec: spec("Write", "Create a file, or replace all of one that you have read. To change a part, use Edit.",
 			`"file_path":{"type":"string"},"content":{"type":"string"}`, `"file_path","content"`),
-		Extras: pathAliases(map[string]string{"contents": "content", "file_text": "content"}),
+		Extras: fileExtras(map[string]string{"contents": "content", "file_text": "content"}, label),
 		Writes: true, Run: actors.Typed(write),
 	}, {
 		ToolSpec: spec("Edit", "Replace text in a file. Quote old_string without line numbers; it must occur once, unless replace_all is true.",
 			`"file_path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},"replace_all":{"type":"boolean"}`,
 			`"file_path","old_string","new_string"`),
-		Extras: pathAliases(map[string]string{"old_str": "old_string", "old_text": "old_string", "new_str": "new_string", "new_text": "new_string"}),
+		Extras: fileExtras(map[string]string{"old_str": "old_string", "old_text": "old_string", "new_str": "new_string", "new_text": "new_string"}, label),
 		Writes: true, Run: actors.Typed(edit),
 	}}
 }
@@ -75,9 +75,12 @@ func spec(name, description, properties, required string) agent.ToolSpec {
 	return agent.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(text)}
 }
 
-// pathAliases adds the names that other programs have for file_path to a tool's own aliases.
-func pathAliases(own map[string]string) schema.Extras {
+// label is an argument that only says why a call is made.
+const label = `{"description":{},"explanation":{}}`
+
+// fileExtras adds the names that other programs have for file_path to a tool's own aliases.
+func fileExtras(own map[string]string, properties string) schema.Extras {
 	aliases := map[string]string{"path": "file_path", "file": "file_path", "filename": "file_path"}
 	maps.Copy(aliases, own)
-	return schema.Extras{Aliases: aliases}
+	return schema.Extras{Aliases: aliases, Properties: json.RawMessage(properties)}
 }

@@ -85,7 +85,7 @@ func (a grepArgs) compile() (pattern *match.Pattern, note string, err error) {
 	if err == nil {
 		return pattern, "", nil
 	}
-	if strings.ContainsAny(a.Pattern, `\|^$?`) {
+	if strings.ContainsAny(a.Pattern, `\|^$?`) || strings.Contains(a.Pattern, ".*") {
 		return nil, "", fmt.Errorf("%w; the syntax is RE2, and a backslash makes punctuation literal", err)
 	}
 	pattern, err = match.Compile(flags + regexp.QuoteMeta(a.Pattern))

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -126,6 +127,9 @@ func suggest(wrong string, err error, found []candidate) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%s: %w", wrong, fs.ErrNotExist)
 	}
+	if len(found) == 0 && errors.Is(err, errOutside) {
+		return err
+	}
 	if len(found) == 0 {
 		return fmt.Errorf("%w. Glob finds files by name", err)
 	}
@@ -144,7 +148,7 @@ func didYouMean(found []candidate) string {
 // suggestions. The rules were applied to the wrong path, so they are applied again to the call with the right one.
 func meant[Args any](ctx context.Context, env actors.Env, tool, wrong string, err error, within int, corrected func(name string) Args) (string, error) {
 	found := candidates(ctx, env, wrong, filesOnly)
-	if len(found) == 0 || found[0].distance > within || len(found) > 1 && found[1].distance == found[0].distance {
+	if isElsewhere(wrong, err) || len(found) == 0 || found[0].distance > within || len(found) > 1 && found[1].distance == found[0].distance {
 		return "", suggest(wrong, err, found)
 	}
 	name := found[0].name
@@ -153,6 +157,14 @@ func meant[Args any](ctx context.Context, env actors.Env, tool, wrong string, er
 	}
 	args, _ := json.Marshal(corrected(name)) // plain data
 	return name, env.Host.Permit(ctx, rand.Text(), tool, args, "")
+}
+
+// isElsewhere reports whether a path outside the project may name a real file, and not be made up like /path/to/a.go.
+// Only its first folder is looked at, so that the answer tells nothing of the user's files.
+func isElsewhere(wrong string, err error) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(wrong, "/"), "/")
+	_, missing := os.Lstat("/" + top)
+	return errors.Is(err, errOutside) && missing == nil
 }
 
 // tookFor tells a model which file was used in place of the one that it named.

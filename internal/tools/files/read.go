@@ -23,9 +23,14 @@ type readArgs struct {
 	Path   string `json:"file_path"`
 	Offset int    `json:"offset"`
 	Limit  int    `json:"limit"`
+	// End is how other programs give the last line.
+	End int `json:"end_line"`
 }
 
 func (r reader) read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
+	if args.End > 0 && args.Limit == 0 {
+		args.Limit = args.End - max(args.Offset, 1) + 1
+	}
 	if args.Offset < 0 || args.Limit < 0 {
 		return "", errors.New("offset and limit cannot be negative")
 	}
@@ -44,8 +49,11 @@ func (r reader) read(ctx context.Context, env actors.Env, args readArgs) (string
 	if err == nil {
 		shown, err = args.show(ctx, env, at)
 	}
-	if !isWrongPath(err) || at.root != "" {
+	if !isWrongPath(err) {
 		return shown, err
+	}
+	if at.root != "" {
+		return "", suggest(args.Path, err, nil)
 	}
 	wrong := args.Path
 	args.Path, err = meant(ctx, env, "Read", wrong, err, shortened, func(name string) readArgs { return readArgs{Path: name} })
@@ -85,7 +93,8 @@ func (a readArgs) show(ctx context.Context, env actors.Env, at place) (string, e
 		return shown, errors.Join(err, seen(actors.Sight{Content: content}))
 	}
 	p := a.pager(env)
-	for rest := readable(at.name, content); len(rest) > 0; {
+	rest, note := readable(at.name, content)
+	for len(rest) > 0 {
 		end := lineEnd(rest, p.width)
 		if !p.add(rest[:end]) {
 			break
@@ -96,7 +105,7 @@ func (a readArgs) show(ctx context.Context, env actors.Env, at place) (string, e
 	if err != nil {
 		return "", err
 	}
-	return shown, seen(actors.Sight{Content: content, First: a.Offset, Next: p.next})
+	return note + shown, seen(actors.Sight{Content: content, First: a.Offset, Next: p.next})
 }
 
 func loadLimit(name string) int64 {
@@ -106,21 +115,25 @@ func loadLimit(name string) int64 {
 	return maxLoad
 }
 
-// readable returns a file's content as Edit will see it.
-func readable(name string, content []byte) []byte {
+// readable returns a file's content as Edit will see it, and a note if that rests on a guess.
+func readable(name string, content []byte) (shown []byte, note string) {
 	if notebook.Named(name) {
 		if cells, ok := notebook.Parse(content); ok {
-			return []byte(notebook.Show(cells))
+			return []byte(notebook.Show(cells)), ""
 		}
 	}
 	if !text.HasBOM(content) && utf8.Valid(content) {
-		return content
+		return content, ""
 	}
-	if doc, err := text.Parse(content); err == nil {
-		return bytes.ToValidUTF8([]byte(doc.Text), []byte("\uFFFD"))
+	doc, err := text.Parse(content)
+	if err != nil {
+		shown, _ = io.ReadAll(text.WithoutBOM(bytes.NewReader(content))) // memory cannot fail
+		return shown, ""
 	}
-	content, _ = io.ReadAll(text.WithoutBOM(bytes.NewReader(content))) // memory cannot fail
-	return content
+	if doc.Legacy != "" {
+		note = "[The file is not UTF-8. It is taken for " + doc.Legacy + ", and edits keep that.]\n"
+	}
+	return bytes.ToValidUTF8([]byte(doc.Text), []byte("\uFFFD")), note
 }
 
 // stream reads what is not held in memory.

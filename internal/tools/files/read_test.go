@@ -30,7 +30,7 @@ func TestRead(t *testing.T) {
 		p.want(t, "Read", args{"file_path": name, "limit": 1}, "1\ta\n\n[Lines 1-1 shown. Continue with offset=2.]")
 		p.want(t, "Grep", args{"path": name, "pattern": "^(a|é)$"}, name+":1:a\n"+name+":3:é")
 	}
-	p.want(t, "Read", args{"file_path": "latin1"}, "1\tcafé")
+	p.want(t, "Read", args{"file_path": "latin1"}, latinNote+"1\tcafé")
 	p.want(t, "Grep", args{"path": "latin1", "pattern": "fé"}, "latin1:1:café")
 	p.want(t, "Grep", args{"path": "latin1", "pattern": "caf"}, "latin1:1:café")
 	p.want(t, "Read", args{"file_path": "dir/empty"}, "[dir/empty is empty.]")
@@ -170,7 +170,7 @@ func TestNotebookIsReadAndEditedByCell(t *testing.T) {
 	p.want(t, "Read", args{"file_path": "s.ipynb"}, "1\t[Cell 1: code]\n2\tx = \"a\"\n3\tdraw(x)\n4\t[Output: image/png, text/plain]\n5\t<Figure>\n"+
 		"6\t[Output]\n7\tBoom\n8\t[Cell 2: markdown]\n9\tOn draw\n")
 	p.wantError(t, "Edit", args{"file_path": "s.ipynb", "old_string": "draw", "new_string": "plot"}, "cells [1 2]")
-	p.wantError(t, "Edit", args{"file_path": "s.ipynb", "old_string": `"markdown",`, "new_string": ""}, "no longer be a notebook")
+	p.wantError(t, "Edit", args{"file_path": "s.ipynb", "old_string": `"markdown",`, "new_string": ""}, "not in the source of any one cell")
 	p.wantError(t, "Write", args{"file_path": "s.ipynb", "content": "[Cell 1: code]"}, "is a notebook")
 	p.must(t, "Edit", args{"file_path": "s.ipynb", "old_string": "\"a\"\ndraw", "new_string": "\"<b>\"\ndraw"})
 	p.must(t, "Edit", args{"file_path": "s.ipynb", "old_string": "draw", "new_string": "plot", "replace_all": true})

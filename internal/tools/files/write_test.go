@@ -7,6 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/japanese"
+	"golang.org/x/text/encoding/simplifiedchinese"
+
 	"github.com/aetheel/aetheel/internal/tools/files/text"
 
 	"pgregory.net/rapid"
@@ -170,9 +175,32 @@ func TestWriteReplacesOnlyWhatHasBeenRead(t *testing.T) {
 	p.must(t, "Write", args{"file_path": "b", "content": "again"})
 }
 
+const latinNote = "[The file is not UTF-8. It is taken for windows-1252, and edits keep that.]\n"
+
+func TestOtherScriptsAreReadAndEdited(t *testing.T) {
+	for e, words := range map[encoding.Encoding]string{
+		japanese.ShiftJIS:     "これは設定ファイルです。名前と住所をここに書いてください。",
+		simplifiedchinese.GBK: "这是一个配置文件，请在这里写下你的名字和地址。",
+		charmap.Windows1251:   "Это файл настроек, в котором нужно указать ваше имя и адрес для связи.",
+		charmap.Windows1252:   "Não é possível abrir a configuração à mão.",
+	} {
+		saved := func(text string) string {
+			encoded, err := e.NewEncoder().String(text)
+			check(t, err)
+			return encoded
+		}
+		p := newProject(t, tree{"a": saved("x = 1\n# " + words + "\n")})
+		if got := p.must(t, "Read", args{"file_path": "a"}); !strings.Contains(got, words) {
+			t.Errorf("got %s", got)
+		}
+		p.must(t, "Edit", args{"file_path": "a", "old_string": "x = 1", "new_string": words})
+		p.wantFile(t, "a", saved(words+"\n# "+words+"\n"))
+	}
+}
+
 func TestLegacyEncodingIsKept(t *testing.T) {
 	p := newProject(t, tree{"latin": "caf\xe9 1\r\n", "stray": "é \x81 1\n"})
-	p.want(t, "Read", args{"file_path": "latin"}, "1\tcafé 1\n")
+	p.want(t, "Read", args{"file_path": "latin"}, latinNote+"1\tcafé 1\n")
 	p.must(t, "Write", args{"file_path": "latin", "content": "café 2\n"})
 	p.must(t, "Edit", args{"file_path": "latin", "old_string": "é 2", "new_string": "é ç"})
 	p.wantError(t, "Edit", args{"file_path": "latin", "old_string": "ç", "new_string": "世"}, "windows-1252, which has no '世'")
@@ -191,7 +219,7 @@ func TestNoByteIsHarmed(t *testing.T) {
 		name := fmt.Sprint("file", n)
 		rest := string(rapid.SliceOfN(rapid.ByteRange(0x20, 0xff), 1, 30).Draw(t, "bytes"))
 		p.save(t, tree{name: "<one>" + rest})
-		shown := strings.TrimPrefix(p.must(t, "Read", args{"file_path": name}), "1\t")
+		_, shown, _ := strings.Cut(p.must(t, "Read", args{"file_path": name}), "1\t")
 		if _, err := p.call("Write", args{"file_path": name, "content": strings.Replace(shown, "<one>", "<two>", 1)}); err != nil {
 			p.must(t, "Edit", args{"file_path": name, "old_string": "<one>", "new_string": "<two>"})
 		}

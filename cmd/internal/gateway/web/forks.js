@@ -17,6 +17,7 @@ export function showFork(id) {
       sheet.close();
     };
     const drop = async () => (await confirm(`Drop ${id}?`, "Its changes will be discarded.", "Drop")) && finish("fork drop");
+    await refresh(); // the task may have ended since the list was fetched
     const live = forks.some((fork) => fork.id === id && fork.status === "live");
     const sheet = dialog("sheet", `Changes in ${id}`, diff(text), !live && [
       h("button", { onclick: action(drop) }, "Drop"),

@@ -22,6 +22,9 @@ type Document struct {
 
 	crlf     []bool // for each newline in Text
 	encoding encoding.Encoding
+	// unknown says that the encoding could not be told, so only ASCII can be added.
+	unknown bool
+	added   string
 }
 
 // Parse refuses content that it could not save again byte for byte.
@@ -37,7 +40,7 @@ func Parse(content []byte) (Document, error) {
 			if bytes.HasPrefix(content, []byte("\xFF\xFE")) || bytes.HasPrefix(content, []byte("\xFE\xFF")) {
 				return doc, errors.New("has bytes that are invalid in its encoding, which an edit would change")
 			}
-			doc, text = Document{}, content
+			doc, text = Document{unknown: doc.Legacy != ""}, content
 		}
 	}
 	if IsBinary(text) {
@@ -54,6 +57,9 @@ func Parse(content []byte) (Document, error) {
 
 // Encode returns the bytes to save.
 func (d Document) Encode() ([]byte, error) {
+	if d.unknown && strings.ContainsFunc(d.added, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return nil, errors.New("is in an encoding that cannot be told, so only ASCII can be added to it")
+	}
 	content, rest := make([]byte, 0, len(d.Text)+len(d.crlf)), d.Text
 	for _, crlf := range d.crlf {
 		line, after, _ := strings.Cut(rest, "\n")
@@ -74,7 +80,7 @@ func (d Document) Encode() ([]byte, error) {
 	}
 	for _, r := range d.Text {
 		if _, err := encoder.String(string(r)); err != nil {
-			return nil, fmt.Errorf("is in %s, which has no %q: write it in another way, or convert the file with iconv first", d.Legacy, r)
+			return nil, fmt.Errorf("seems to be in %s, which has no %q: write it in another way", d.Legacy, r)
 		}
 	}
 	return nil, err
@@ -89,7 +95,7 @@ func (d Document) Rewrite(text string) (Document, error) {
 		text = strings.TrimPrefix(text, "\uFEFF")
 	}
 	if d.Text == "" || strings.Contains(text, "\r\n") {
-		d.Text, d.crlf = text, nil
+		d.Text, d.crlf, d.added = text, nil, text
 		return d, nil
 	}
 	return d.Replace([]int{0}, d.Text, text), nil
@@ -115,6 +121,7 @@ func (d Document) Replace(indexes []int, from, to string) Document {
 	}
 	text.WriteString(d.Text[done:])
 	d.Text, d.crlf = text.String(), append(crlf, d.crlf[line:]...)
+	d.added = to
 	return d
 }
 

@@ -72,7 +72,7 @@ func findLoosely(text, quote string) (count int, first, last span) {
 		}
 		found := span{from + at, from + at + len(needle)}
 		from = found.start + 1
-		if !borders(haystack, found.start-1, lead) || !borders(haystack, found.end, trail) {
+		if !borders(haystack, found.start-1, lead, needle[0]) || !borders(haystack, found.end, trail, needle[len(needle)-1]) {
 			continue
 		}
 		count++
@@ -92,11 +92,19 @@ func findLoosely(text, quote string) (count int, first, last span) {
 }
 
 // borders reports whether a plain text has the kind of white space at an index that the quote has there.
-func borders(plain string, index int, space string) bool {
-	if space == "" || index < 0 || index == len(plain) {
+// edge is the quote's own byte next to it.
+func borders(plain string, index int, space string, edge byte) bool {
+	if index < 0 || index == len(plain) {
 		return true
 	}
+	if space == "" { // "x = 1" is not part of "max = 10"
+		return !isWordByte(plain[index]) || !isWordByte(edge)
+	}
 	return plain[index] == '\n' || plain[index] == ' ' && !strings.Contains(space, "\n")
+}
+
+func isWordByte(c byte) bool {
+	return c == '_' || c >= utf8.RuneSelf || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
 }
 
 // original maps a span of the plain form back to the text.

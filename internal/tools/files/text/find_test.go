@@ -25,6 +25,8 @@ func TestEditKeepsTheFilesStyle(t *testing.T) {
 		},
 		"no indentation":     {"class A:\n    def f():\n        a\n", "def f():\n    a\n", "def f():\n    b\n\ndef g():\n    c\n", "class A:\n    def f():\n        b\n\n    def g():\n        c\n"},
 		"first line trimmed": {"    if x: \n        y\n", "if x:\n        y", "if x:\n        y\n    z", "    if x: \n        y\n    z\n"},
+		"indented in full":   {"\t\tx  = 1\n", "x = 1", "x = 1\n\t\ty = 2", "\t\tx  = 1\n\t\ty = 2\n"},
+		"part of a name":     {"max_x  = 10\n", "x = 1", "x = 5", "no match"},
 		"two for four":       {"def f():\n    a\n", "def f():\n  a", "def f():\n  if b:\n    a", "def f():\n    if b:\n        a\n"},
 		"outdent":            {"a\n\tb\n\t\tc\n", "        c\n", "        c\n    d\n", "a\n\tb\n\t\tc\n\td\n"},
 		"curly quotes":       {"Press “Save” or “Quit” — now…\n", `"Save" or "Quit" - now...`, `"Store" or "Leave" - soon...`, "Press “Store” or “Leave” — soon…\n"},

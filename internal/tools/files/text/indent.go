@@ -27,6 +27,9 @@ func width(indent string) int { return len(indent) + strings.Count(indent, "\t")
 // newIndenter reports false if the quote's lines are not nested as the text's are.
 func newIndenter(text string, old, found, wanted []line, startsLine bool) (indenter, bool) {
 	in := indenter{first: indentPair{old[0].indent, found[0].indent}, step: stepOf(slices.Concat(old, wanted)), level: levelOf(text)}
+	if in.first.quoted == "" && isIndentedInFull(wanted, old[len(old)-1], found[len(found)-1]) {
+		return in, true
+	}
 	var rest []indentPair
 	for i := 1; i < len(old); i++ {
 		rest = append(rest, indentPair{old[i].indent, found[i].indent})
@@ -40,6 +43,17 @@ func newIndenter(text string, old, found, wanted []line, startsLine bool) (inden
 	}
 	in.known = all
 	return in, allNest
+}
+
+// isIndentedInFull reports whether a model that quoted without indentation has given its further lines the text's own,
+// as it must for an exact match. A line that opens a block makes it as likely that it has not.
+func isIndentedInFull(wanted []line, lastQuoted, lastFound line) bool {
+	if len(wanted) < 2 || lastQuoted.indent != "" || lastFound.indent == "" {
+		return false
+	}
+	opensBlock := strings.ContainsAny(wanted[0].body[len(wanted[0].body)-1:], ":{([")
+	second := wanted[1].indent
+	return strings.HasPrefix(second, lastFound.indent) && (second != lastFound.indent || !opensBlock)
 }
 
 // agree reports whether the model has indented as the text does.
