@@ -84,7 +84,7 @@ type counts struct {
 func count(turns []turn) counts {
 	var total counts
 	for _, t := range turns {
-		if !t.overLimit {
+		if t.limit == "" {
 			total.add(t.counts())
 		}
 	}

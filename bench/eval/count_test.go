@@ -51,7 +51,7 @@ func TestCounting(t *testing.T) {
 			counts{Turns: 1, InputTokens: 100, OutputTokens: 10, Calls: 1},
 		},
 		"a server's error takes a turn, and a refusal does not": {
-			[]exchange{{problem: "500"}, {overLimit: true}},
+			[]exchange{{problem: "500"}, {limit: turnLimit}},
 			nil,
 			counts{Turns: 1, ServerErrors: 1},
 		},

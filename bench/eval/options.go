@@ -19,7 +19,7 @@ import (
 
 // The defaults suit the small local model, or any other.
 var (
-	localLimits  = limits{turns: 8, replyTokens: 256, window: trainedWindow, timeout: 3 * time.Minute}
+	localLimits  = limits{turns: 4, replyTokens: 256, window: trainedWindow, timeout: 3 * time.Minute}
 	remoteLimits = limits{turns: 30, replyTokens: 4096, window: 32768, timeout: 10 * time.Minute}
 )
 
@@ -60,7 +60,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.model, "model", "", "the model's name at --url")
 	keyVariable := flags.String("key-env", "", "the name of the variable that holds the key for --url")
 	flags.StringVar(&o.gguf, "gguf", filepath.Join(cache, "SmolLM2-1.7B-Instruct-Q4_0.gguf"), "a SmolLM2 file for llama-server")
-	flags.IntVar(&o.threads, "threads", min(runtime.NumCPU(), 8), "llama-server's threads; more than there are idle cores is very slow")
+	flags.IntVar(&o.threads, "threads", min(runtime.NumCPU(), 8), "llama-server's threads")
 	override := flags.String("override", "{}", "JSON fields to set in every request; null removes one")
 	flags.IntVar(&o.limits.turns, "turns", 0, "model calls for each task, its subagents' included")
 	flags.IntVar(&o.limits.replyTokens, "reply-tokens", 0, "the cap on one reply")

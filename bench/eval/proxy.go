@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"sync"
+	"time"
 )
 
 // fields are the top-level members of a request's JSON.
@@ -26,8 +27,8 @@ type exchange struct {
 	reply   reply
 	// problem says why there is no whole reply.
 	problem string
-	// overLimit marks a request that was not passed on, as the task had used all its turns.
-	overLimit bool
+	// limit, unless empty, names the limit because of which the request was not passed on.
+	limit string
 }
 
 // A recorder is the proxy between a program and the model, for one task. It gives every program the same sampling
@@ -35,6 +36,8 @@ type exchange struct {
 type recorder struct {
 	endpoint endpoint
 	maxTurns int
+	// deadline is when the last turn may begin.
+	deadline time.Time
 
 	mu        sync.Mutex
 	requests  int
@@ -46,11 +49,7 @@ func (r *recorder) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		refuse(w, http.StatusNotFound, "the evaluation serves only chat completions")
 		return
 	}
-	r.mu.Lock()
-	r.requests++
-	e := exchange{overLimit: r.requests > r.maxTurns}
-	r.mu.Unlock()
-
+	e := exchange{limit: r.takeTurn()}
 	if err := r.relay(w, request, &e); err != nil {
 		e.problem = err.Error()
 	}
@@ -60,6 +59,20 @@ func (r *recorder) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	r.exchanges = append(r.exchanges, e)
 }
 
+// takeTurn counts a request, and returns the limit that forbids it, if any.
+func (r *recorder) takeTurn() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.requests++
+	switch {
+	case r.requests > r.maxTurns:
+		return turnLimit
+	case time.Now().After(r.deadline):
+		return timeLimit
+	}
+	return ""
+}
+
 // relay answers the program, and fills in e.
 func (r *recorder) relay(w http.ResponseWriter, request *http.Request, e *exchange) error {
 	body, err := r.rewrite(request.Body, &e.request)
@@ -67,10 +80,8 @@ func (r *recorder) relay(w http.ResponseWriter, request *http.Request, e *exchan
 		refuse(w, http.StatusBadRequest, err.Error())
 		return err
 	}
-	if e.overLimit {
-		// No program retries a 400, so each ends by itself and leaves its records whole.
-		refuse(w, http.StatusBadRequest, "the evaluation allows no more turns")
-		return nil
+	if e.limit != "" {
+		return sayStop(w, e.request.Stream)
 	}
 	response, err := r.send(request, body)
 	if err != nil {
@@ -127,6 +138,20 @@ func (r *recorder) send(original *http.Request, body []byte) (*http.Response, er
 		request.Header.Set("Authorization", "Bearer "+r.endpoint.key)
 	}
 	return http.DefaultClient.Do(request)
+}
+
+// sayStop answers in the model's place, so that the program ends as it does after any answer. An error would not treat
+// programs alike: one that edits in place would keep its work, and one that merges it at the end would not.
+func sayStop(w http.ResponseWriter, stream bool) error {
+	const choice = `{"choices":[{"index":0,%q:{"role":"assistant","content":"I have to stop here."},"finish_reason":"stop"}]}`
+	if !stream {
+		w.Header().Set("Content-Type", "application/json")
+		_, err := fmt.Fprintf(w, choice, "message")
+		return err
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	_, err := fmt.Fprintf(w, "data: "+choice+"\n\ndata: [DONE]\n\n", "delta")
+	return err
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {

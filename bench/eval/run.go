@@ -28,8 +28,7 @@ type result struct {
 	counts
 	Subagents int     `json:"subagents"`
 	Seconds   float64 `json:"seconds"`
-	// Ended is "answered", "turn limit", "time limit", or how the program failed.
-	Ended string `json:"ended"`
+	Ended     string  `json:"ended"`
 
 	turns          []turn
 	answer, stderr string
@@ -37,6 +36,8 @@ type result struct {
 
 // run has the program do a task, and judges it. An error is the harness's own, and never a failed task.
 func (r runner) run(ctx context.Context, t task) (result, error) {
+	r.limits.turns *= t.agents
+	r.limits.timeout *= time.Duration(t.agents)
 	res, err := r.attempt(ctx, t)
 	if err != nil {
 		return res, err
@@ -58,7 +59,7 @@ func (r runner) attempt(ctx context.Context, t task) (result, error) {
 	if err := r.workspace.reset(ctx, t.project); err != nil {
 		return res, err
 	}
-	recorder := &recorder{endpoint: r.endpoint, maxTurns: r.limits.turns}
+	recorder := &recorder{endpoint: r.endpoint, maxTurns: r.limits.turns, deadline: time.Now().Add(r.limits.timeout)}
 	proxy := httptest.NewServer(recorder)
 	defer proxy.Close()
 	program := programs[r.name]
@@ -67,7 +68,8 @@ func (r runner) attempt(ctx context.Context, t task) (result, error) {
 		return res, err
 	}
 
-	limited, cancel := context.WithTimeout(ctx, r.limits.timeout)
+	// The recorder ends a task at its next turn. This is for a turn or a command that never ends.
+	limited, cancel := context.WithTimeout(ctx, 2*r.limits.timeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := r.workspace.command(limited, launch.args)
@@ -92,8 +94,10 @@ func (r runner) attempt(ctx context.Context, t task) (result, error) {
 	if err != nil {
 		return res, fmt.Errorf("read what %s recorded: %w", r.name, err)
 	}
-	if recorder.requests > r.limits.turns {
-		res.Ended = "turn limit"
+	for _, e := range recorder.exchanges {
+		if res.Ended == answered && e.limit != "" {
+			res.Ended = e.limit
+		}
 	}
 	// Programs differ in what they print of an unfinished job, so none of it counts as an answer.
 	if res.Ended == answered {
@@ -106,14 +110,20 @@ func (r runner) attempt(ctx context.Context, t task) (result, error) {
 	return res, nil
 }
 
-const answered = "answered"
+// How a task can end, besides with the program's own failure.
+const (
+	answered  = "answered"
+	turnLimit = "turn limit"
+	timeLimit = "time limit"
+	killed    = "killed"
+)
 
 func ending(exit error, timedOut bool) string {
 	switch {
 	case exit == nil:
 		return answered
 	case timedOut:
-		return "time limit"
+		return killed
 	}
 	return exit.Error()
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -52,16 +53,17 @@ func TestAetheelOnAScript(t *testing.T) {
 	}
 	task, err := parseTask("port", "-- kind --\nanswer\n-- prompt --\nWhich port?\n-- project/port.txt --\n8143\n-- accept --\n8143\n")
 	must(t, err)
+	w := testWorkspace(t)
 	run := func(turns int) result {
 		model := scriptedModel(t,
-			`Bash {"command": "exit 3"}`,
+			`Bash {"command": "echo made > made.txt; exit 3"}`,
 			`Delegate {"task": "Find the port."}`,
 			`Read {"file_path": "missing.txt"}`,
 			`Read {"file_path": "port.txt"}`,
 			"8143",
 			"It is 8143.")
 		caps := limits{turns: turns, replyTokens: 1000, window: 32000, timeout: 5 * time.Minute}
-		res, err := runner{name: "aetheel", executable: executable, endpoint: model, limits: caps, workspace: testWorkspace(t)}.run(t.Context(), task)
+		res, err := runner{name: "aetheel", executable: executable, endpoint: model, limits: caps, workspace: w}.run(t.Context(), task)
 		must(t, err)
 		return res
 	}
@@ -79,5 +81,8 @@ func TestAetheelOnAScript(t *testing.T) {
 	want = counts{Turns: 1, InputTokens: 100, OutputTokens: 10, Calls: 1, ValidCalls: 1}
 	if capped.Passed || capped.counts != want || capped.Ended != "turn limit" {
 		t.Errorf("got %+v\n%s", capped.counts, capped.transcript())
+	}
+	if _, err := os.Stat(filepath.Join(w.project(), "made.txt")); err != nil {
+		t.Errorf("the work done before the limit cannot be judged: %v", err)
 	}
 }

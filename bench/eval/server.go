@@ -30,6 +30,8 @@ func serveModel(ctx context.Context, gguf string, window, threads int, log io.Wr
 		"--model", gguf, "--jinja", "--chat-template", chatTemplate,
 		"--host", "127.0.0.1", "--port", "0", "--offline", "--no-ui",
 		"--parallel", "1", "--ctx-size", strconv.Itoa(window), "--threads", strconv.Itoa(threads),
+		// On a CPU, flash attention halves the speed of writing after a long prompt.
+		"--flash-attn", "off",
 	}
 	if window > trainedWindow {
 		args = append(args,
@@ -38,7 +40,8 @@ func serveModel(ctx context.Context, gguf string, window, threads int, log io.Wr
 			"--override-kv", fmt.Sprint("llama.context_length=int:", window))
 	}
 	cmd := exec.CommandContext(ctx, "llama-server", args...)
-	cmd.Env = []string{"PATH=" + searchPath()}
+	// Threads that spin as they wait are ruinous when other work shares the cores.
+	cmd.Env = []string{"PATH=" + searchPath(), "OMP_WAIT_POLICY=passive"}
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
 		return "", nil, err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -21,6 +22,8 @@ type files map[string]string
 type task struct {
 	name, kind, prompt string
 	project            files
+	// agents is how many the task is meant for. It multiplies the limits on turns and time.
+	agents int
 
 	// A task that changes files has a check, which the agent never sees.
 	check    string
@@ -70,7 +73,7 @@ func loadSet(set string) ([]task, error) {
 }
 
 func parseTask(name, text string) (task, error) {
-	t := task{name: name, project: files{}, solution: files{}}
+	t := task{name: name, agents: 1, project: files{}, solution: files{}}
 	bodies := sectionLine.Split(text, -1)
 	if strings.TrimSpace(bodies[0]) != "" {
 		return t, errors.New("there is text before the first section")
@@ -83,6 +86,8 @@ func parseTask(name, text string) (task, error) {
 	switch {
 	case t.kind == "" || t.prompt == "":
 		return t, errors.New("a task needs a kind and a prompt")
+	case t.agents < 1:
+		return t, errors.New("agents must be at least 1")
 	case t.check == "" && t.accept == nil:
 		return t, errors.New("a task needs a check or an accept section")
 	}
@@ -99,6 +104,8 @@ func (t *task) addSection(name, body string) error {
 		t.kind = trimmed
 	case name == "prompt":
 		t.prompt = trimmed
+	case name == "agents":
+		t.agents, err = strconv.Atoi(trimmed)
 	case name == "accept":
 		t.accept, err = regexp.Compile(trimmed)
 	case name == "reject":

@@ -19,8 +19,8 @@ func (r result) transcript() string {
 		}
 	}
 	for i, t := range r.turns {
-		if t.overLimit {
-			fmt.Fprint(&out, "\n======== refused: no turns left\n")
+		if t.limit != "" {
+			fmt.Fprintf(&out, "\n======== stopped by the %s\n", t.limit)
 			continue
 		}
 		fmt.Fprintf(&out, "\n======== turn %d: %d tokens in, %d out\n", i+1, t.reply.usage.Input, t.reply.usage.Output)
