@@ -94,8 +94,12 @@ func (c *conversation) equip(k *kit, engine Engine) {
 		o.rules = rules
 		k.tools[o.Name] = o
 		if listed || slices.Contains(k.Tools, o.Name) {
-			k.specs = append(k.specs, o.ToolSpec)
-			k.fixed += len(o.Description) + len(o.Schema)
+			spec := o.ToolSpec
+			if o.ShortSchema != nil && k.hasSmallWindow() {
+				spec.Schema = o.ShortSchema
+			}
+			k.specs = append(k.specs, spec)
+			k.fixed += len(spec.Description) + len(spec.Schema)
 		}
 	}
 	for _, tool := range engine.Tools {
@@ -105,27 +109,43 @@ func (c *conversation) equip(k *kit, engine Engine) {
 	for _, source := range c.equipment.Sources {
 		tools = append(tools, source(c.ctx)...)
 	}
-	for _, tool := range tools {
-		add(&offer{Tool: tool}, own, k.Lead || !tool.ForLead)
+	// The tools for the work itself come last, since small models lean to what they have read last.
+	roomy, leads := !k.hasSmallWindow(), c.leads(k.profile)
+	replaced := func(o *offer) bool {
+		return slices.ContainsFunc(tools, func(tool Tool) bool { return tool.Name == o.Name })
 	}
-	add(&offer{Tool: c.rememberTool()}, own, !k.Solo)
-	leads := c.leads(k.profile)
+	addOwn := func(o *offer, rules Rules, listed bool) {
+		if !replaced(o) {
+			add(o, rules, listed)
+		}
+	}
 	if c.canDelegate(k.profile) {
-		add(delegateVerb(k.Engine), own, leads)
+		addOwn(delegateVerb(k), own, leads)
 		for _, o := range leadingVerbs() {
-			add(o, free, leads)
+			addOwn(o, free, leads && roomy)
 		}
 		if k.Crowded {
-			add(findAgents(), free, leads)
+			addOwn(findAgents(), free, leads)
 		}
 		if k.Engine != nativeEngine {
 			k.tools["Merge"] = mergeHeld()
 			k.tools["Merge"].private = true
 		}
 	}
-	add(sendVerb(), free, leads || !k.Lead)
-	add(askVerb(), free, true)
-	add(broadcastVerb(), free, leads)
+	addOwn(sendVerb(), free, !k.Lead || leads && roomy)
+	addOwn(askVerb(), free, !k.Lead || roomy)
+	addOwn(broadcastVerb(), free, leads && roomy)
+	addOwn(&offer{Tool: c.rememberTool()}, own, !k.Solo && roomy)
+	for _, tool := range tools {
+		add(&offer{Tool: tool}, own, !tool.ForLead || k.Lead && roomy)
+	}
+}
+
+// smallWindow is the size, in tokens, up to which the tools for coordination would take too much of a model's window.
+const smallWindow = 16 << 10
+
+func (k *kit) hasSmallWindow() bool {
+	return k.Engine == nativeEngine && len(k.models) > 0 && k.models[0].Window <= smallWindow
 }
 
 func (c *conversation) allows(p *profile, tool *Tool, rules Rules) bool {
@@ -151,11 +171,11 @@ func (k *kit) find(name string) *offer {
 
 // Tools names those that an agent may be given, apart from MCP servers'.
 func (r *Runtime) Tools() []string {
-	names := []string{rememberName}
+	names := []string{rememberName, "Delegate"}
 	for _, tool := range r.equipment.Tools {
 		names = append(names, tool.Name)
 	}
-	for _, o := range append(leadingVerbs(), delegateVerb(nativeEngine), sendVerb(), askVerb(), broadcastVerb(), findAgents()) {
+	for _, o := range append(leadingVerbs(), sendVerb(), askVerb(), broadcastVerb(), findAgents()) {
 		names = append(names, o.Name)
 	}
 	return names

@@ -139,3 +139,17 @@ func TestLongLogIsCutAndHasAHandle(t *testing.T) {
 	}), script.Echo)
 	w.has(w.run("job"), "before\nneedle\nafter")
 }
+
+func TestSmallWindowIsShownLessButServedAll(t *testing.T) {
+	w := newWorld(t)
+	mock := w.cfg.Providers["mock"]
+	mock.Models = map[string]config.ModelSettings{"main": {ContextWindow: 8192}}
+	w.cfg.Providers["mock"] = mock
+	w.write("a.txt", "one\ntwo\n")
+	w.model.On("", use("Read", args{"file_path": "a.txt", "limit": 1}), use("Join", nil), script.Echo)
+	w.has(w.run("job"), "Continue with offset=2", "no tasks running")
+	first := w.model.All()[0]
+	w.has(fmt.Sprint(first.Tools), "[Delegate Read Glob Grep Write Edit]")
+	w.has(first.Body, `"enum":["analysis",`)
+	w.lacks(first.Body, `"limit"`, `"integration"`)
+}

@@ -16,6 +16,9 @@ type Tool struct {
 	agent.ToolSpec
 	// Extras are the arguments that it takes beyond those of its schema. No model is told of them.
 	Extras schema.Extras
+	// ShortSchema, unless nil, is shown in place of Schema to a model with a small window. Such models also tend to fill
+	// in every argument that they see.
+	ShortSchema json.RawMessage
 	// Guide, unless nil, returns a paragraph for the prompt of each agent that has the tool.
 	Guide func(Terms) string
 	// ForLead keeps the tool out of a subagent's prompt, unless its definition lists it.

@@ -38,6 +38,8 @@ type profile struct {
 	Situation string `json:"situation,omitempty"`
 	// Leaf, unless empty, says why the agent may not delegate.
 	Leaf string `json:"leaf,omitempty"`
+	// Roster names the agents that the prompt describes, if they are few.
+	Roster []string `json:"roster,omitempty"`
 	// Crowded says that the prompt does not describe every agent.
 	Crowded bool `json:"crowded,omitempty"`
 	// Mute agents have no tools at all, not even the bus.

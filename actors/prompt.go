@@ -13,6 +13,8 @@ import (
 const (
 	// maxRoster bounds the list of agents in a prompt, however many there are.
 	maxRoster = 12 << 10
+	// maxNamed bounds the agents that the schema of Delegate names.
+	maxNamed = 20
 	// maxIdentity bounds each identity file in a prompt.
 	maxIdentity = 64 << 10
 )
@@ -48,7 +50,12 @@ func (c *conversation) writePrompt(p *profile, d *config.Definition, library *co
 	}
 	if c.leads(p) {
 		var agents string
-		agents, p.Crowded = roster(library)
+		agents, p.Crowded = roster(delegates(library))
+		if few := delegates(library); len(few) <= maxNamed {
+			for _, d := range few {
+				p.Roster = append(p.Roster, d.Name)
+			}
+		}
 		add("# Agents\n", delegating+"\n"+strings.TrimSpace(agents))
 	}
 	add("# Your skills\n", id.Skill)
@@ -67,11 +74,15 @@ func (c *conversation) writePrompt(p *profile, d *config.Definition, library *co
 	return nil
 }
 
-// roster lists the agents in as much detail as fits. If it must leave anything out, it is crowded.
-func roster(library *config.Library) (text string, crowded bool) {
-	agents := slices.DeleteFunc(slices.Clone(library.Definitions), func(d *config.Definition) bool {
+// delegates are the agents that are worth giving a task to.
+func delegates(library *config.Library) []*config.Definition {
+	return slices.DeleteFunc(slices.Clone(library.Definitions), func(d *config.Definition) bool {
 		return d.Name == config.Reflection || d.Name == config.Archival
 	})
+}
+
+// roster lists the agents in as much detail as fits. If it must leave anything out, it is crowded.
+func roster(agents []*config.Definition) (text string, crowded bool) {
 	for _, detail := range []int{300, 80} {
 		if text = describe(agents, detail); len(text) <= maxRoster {
 			return text, false

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/aetheel/aetheel/actors/agent"
+	"github.com/aetheel/aetheel/actors/schema"
 	"github.com/aetheel/aetheel/config"
 )
 
@@ -95,8 +96,7 @@ func (b *batch) avoidCycle(tasks []*task) error {
 }
 
 func verbOffer(name, description, properties, required string, v verb) *offer {
-	schema := `{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
-	return &offer{Tool: Tool{ToolSpec: agent.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(schema)}}, verb: v}
+	return &offer{Tool: Tool{ToolSpec: agent.ToolSpec{Name: name, Description: description, Schema: schema.Object(properties, required)}}, verb: v}
 }
 
 const (
@@ -104,20 +104,35 @@ const (
 	addressed = `"to":{"type":"string","description":"Agent name, task id, lead, user or #channel"},"message":{"type":"string"}`
 )
 
-// delegateVerb takes Claude Code's arguments too. Its description is only a label, which a task has no use for.
-func delegateVerb(engine string) *offer {
-	o := verbOffer("Delegate", "Give a task to a subagent and get its report. It sees nothing of your conversation, so say all it needs.",
-		`"task":{"type":"string"},"agent":{"type":"string","description":"Default: general"},`+
-			`"background":{"type":"boolean","description":"Return now; the report comes later as a message"},`+
-			`"fork":{"type":"string","enum":["read_only","copy_on_write","full_copy","named_branch"],"description":"copy_on_write lets general change files; full_copy is never merged"},`+
-			`"integration":{"type":"string","enum":["append","summarize","file_write","surface","silent"],"description":"How you get the report; surface also shows the user"},`+
-			`"continue":{"type":"string","description":"Id of an ended task to take up"}`,
-		`"task"`, typed((*batch).delegate))
-	o.Extras.Aliases = map[string]string{"prompt": "task", "subagent_type": "agent", "run_in_background": "background"}
-	o.Extras.Properties = json.RawMessage(`{"description":{}}`)
-	if engine != nativeEngine {
-		o.Extras.Properties = json.RawMessage(`{"description":{},"hold":{"type":"boolean"},"review":{"type":"string"}}`)
+// The arguments of Delegate.
+const (
+	delegateBasics  = `"task":{"type":"string"},"agent":{"type":"string"%s}`
+	delegateOptions = `"background":{"type":"boolean","description":"Return now; the report comes later as a message"},` +
+		`"fork":{"type":"string","enum":["read_only","copy_on_write","full_copy","named_branch"],"description":"copy_on_write lets general change files; full_copy is never merged"},` +
+		`"integration":{"type":"string","enum":["append","summarize","file_write","surface","silent"],"description":"How you get the report; surface also shows the user"},` +
+		`"continue":{"type":"string","description":"Id of an ended task to take up"}`
+	// delegateByCode are for kinds that merge their children's work themselves.
+	delegateByCode = `"hold":{"type":"boolean"},"review":{"type":"string"}`
+)
+
+// delegateVerb names the agents in its schema if they are few, so that a server can hold its model to them. It takes
+// any name all the same, and Claude Code's arguments too, whose description is only a label.
+func delegateVerb(k *kit) *offer {
+	var choices string
+	if len(k.Roster) > 0 {
+		names, _ := json.Marshal(k.Roster) // strings
+		choices = `,"enum":` + string(names)
 	}
+	basics := fmt.Sprintf(delegateBasics, choices)
+	accepted := fmt.Sprintf(delegateBasics, "") + "," + delegateOptions + `,"description":{}`
+	if k.Engine != nativeEngine {
+		accepted += "," + delegateByCode
+	}
+	o := verbOffer("Delegate", "Give a task to a subagent and get its report. It sees nothing of your conversation, so say all it needs.",
+		basics+","+delegateOptions, `"task"`, typed((*batch).delegate))
+	o.ShortSchema = schema.Object(basics, `"task"`)
+	o.Extras.Aliases = map[string]string{"prompt": "task", "subagent_type": "agent", "run_in_background": "background"}
+	o.Extras.Properties = json.RawMessage("{" + accepted + "}")
 	return o
 }
 

@@ -59,6 +59,11 @@ func compile(text json.RawMessage, extras Extras) (*Schema, error) {
 	return s, nil
 }
 
+// Object returns the schema of an object, from the JSON within its "properties" and its "required".
+func Object(properties, required string) json.RawMessage {
+	return json.RawMessage(`{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`)
+}
+
 // ForTool compiles the schema of a tool's arguments, which are always an object. A tool whose schema cannot be read is
 // left to check them itself.
 func ForTool(text json.RawMessage, extras Extras) *Schema {

@@ -54,11 +54,12 @@ func Tool(cfg *config.Config) actors.Tool {
 			Aliases:    map[string]string{"cmd": "command"},
 			Properties: json.RawMessage(`{"timeout":{"type":"number"},"description":{}}`),
 		},
-		Guide:   func(terms actors.Terms) string { return guide(box, terms) },
-		Log:     true,
-		Outside: true,
-		Timeout: maxTimeout.Duration() + mountTime,
-		Risk:    func(env actors.Env) string { return box.Risk(env.Sandbox) },
+		Guide:       func(terms actors.Terms) string { return guide(box, terms) },
+		ShortSchema: schema.Object(`"command":{"type":"string"}`, `"command"`),
+		Log:         true,
+		Outside:     true,
+		Timeout:     maxTimeout.Duration() + mountTime,
+		Risk:        func(env actors.Env) string { return box.Risk(env.Sandbox) },
 		Run: actors.Typed(func(ctx context.Context, env actors.Env, args arguments) (string, error) {
 			args.Timeout = cmp.Or(args.Timeout, args.otherTimeout())
 			if err := cmp.Or(badRules, args.check()); err != nil {

@@ -34,17 +34,19 @@ func Tools(outside Dependencies) []actors.Tool {
 	r := reader{outside}
 	return []actors.Tool{{
 		ToolSpec: spec("Read", "Read a file, with line numbers. Also shows images, notebooks, folders and the source of dependencies.",
-			`"file_path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},`+
-				`"limit":{"type":"integer","description":"Number of lines"}`, `"file_path"`),
-		Extras:     fileExtras(map[string]string{"start_line": "offset"}, `{"end_line":{"type":"integer"}}`),
-		Repeatable: true, Outside: true, Run: actors.Typed(r.read),
+			pathProperty+`,"offset":{"type":"integer","description":"First line, for a long file"},`+
+				`"limit":{"type":"integer","description":"Leave out to read all"}`, `"file_path"`),
+		Extras:      fileExtras(map[string]string{"start_line": "offset"}, `{"end_line":{"type":"integer"}}`),
+		ShortSchema: schema.Object(pathProperty+`,"offset":{"type":"integer","description":"First line, for a long file"}`, `"file_path"`),
+		Repeatable:  true, Outside: true, Run: actors.Typed(r.read),
 	}, {
 		ToolSpec: spec("Glob", "Find files by name, with a pattern such as *.py or src/**/*.{js,ts}.",
 			`"pattern":{"type":"string"},"path":{"type":"string","description":"Folder; default: the project"}`, `"pattern"`),
-		Extras:     schema.Extras{Aliases: map[string]string{"glob": "pattern", "directory": "path"}},
-		Repeatable: true, Outside: true, Run: actors.Typed(r.glob),
+		Extras:      schema.Extras{Aliases: map[string]string{"glob": "pattern", "directory": "path"}},
+		ShortSchema: schema.Object(`"pattern":{"type":"string"}`, `"pattern"`),
+		Repeatable:  true, Outside: true, Run: actors.Typed(r.glob),
 	}, {
-		ToolSpec: spec("Grep", "Find lines that match an RE2 regex, as path:line:text. Skips what git ignores.",
+		ToolSpec: spec("Grep", "Search all files for lines that match an RE2 regex, as path:line:text. Skips what git ignores.",
 			`"pattern":{"type":"string"},"path":{"type":"string","description":"File or folder; default: the project"},`+
 				`"glob":{"type":"string","description":"Such as *.py"},"type":{"type":"string","description":"Such as go"},`+
 				`"-i":{"type":"boolean"},"-A":{"type":"integer"},"-B":{"type":"integer"},"-C":{"type":"integer"},`+
@@ -55,15 +57,16 @@ func Tools(outside Dependencies) []actors.Tool {
 			},
 			Properties: json.RawMessage(`{"-n":{"type":"boolean"}}`), // lines are always numbered
 		},
-		Repeatable: true, Outside: true, Run: actors.Typed(r.grep),
+		ShortSchema: schema.Object(`"pattern":{"type":"string"}`, `"pattern"`),
+		Repeatable:  true, Outside: true, Run: actors.Typed(r.grep),
 	}, {
 		ToolSpec: spec("Write", "Create a file, or replace all of one that you have read. To change a part, use Edit.",
-			`"file_path":{"type":"string"},"content":{"type":"string"}`, `"file_path","content"`),
+			pathProperty+`,"content":{"type":"string"}`, `"file_path","content"`),
 		Extras: fileExtras(map[string]string{"contents": "content", "file_text": "content"}, label),
 		Writes: true, Run: actors.Typed(write),
 	}, {
-		ToolSpec: spec("Edit", "Replace text in a file. Quote old_string without line numbers; it must occur once, unless replace_all is true.",
-			`"file_path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},"replace_all":{"type":"boolean"}`,
+		ToolSpec: spec("Edit", "Replace text in a file that you have read. Quote old_string without line numbers; it must occur once, unless replace_all is true.",
+			pathProperty+`,"old_string":{"type":"string"},"new_string":{"type":"string"},"replace_all":{"type":"boolean"}`,
 			`"file_path","old_string","new_string"`),
 		Extras: fileExtras(map[string]string{"old_str": "old_string", "old_text": "old_string", "new_str": "new_string", "new_text": "new_string"}, label),
 		Writes: true, Run: actors.Typed(edit),
@@ -71,9 +74,10 @@ func Tools(outside Dependencies) []actors.Tool {
 }
 
 func spec(name, description, properties, required string) agent.ToolSpec {
-	text := `{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
-	return agent.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(text)}
+	return agent.ToolSpec{Name: name, Description: description, Schema: schema.Object(properties, required)}
 }
+
+const pathProperty = `"file_path":{"type":"string","description":"Relative path"}`
 
 // label is an argument that only says why a call is made.
 const label = `{"description":{},"explanation":{}}`

@@ -75,8 +75,9 @@ func (r reader) glob(ctx context.Context, env actors.Env, args globArgs) (string
 		return "[Nothing matches exactly, but these nearly do.]\n" + near.report(w.unread), nil
 	case len(found.lines) == 0 && at.root == "" && !strings.ContainsAny(args.Pattern, "*?[{"):
 		if like := candidates(ctx, env, path.Join(args.Path, args.Pattern), withFolders); like != nil {
-			return "No matches. " + didYouMean(like), nil
+			return noMatches + " " + didYouMean(like), nil
 		}
+		return found.report(w.unread) + " Glob matches the names of files; Grep searches their text.", nil
 	}
 	return found.report(w.unread), nil
 }

@@ -150,7 +150,7 @@ func (w *walker) batches(ctx context.Context, root string, wanted filter, send f
 	}
 	defer flush()
 	w.visit = func(name string, kind fs.FileMode) bool {
-		if kind.IsRegular() && wanted.admits(name) {
+		if kind.IsRegular() && (name == root || wanted.admits(name)) {
 			names = append(names, name)
 		}
 		if len(names) == batchSize {

@@ -47,7 +47,15 @@ func resolve(project, path string) (string, error) {
 			return name, nil
 		}
 	}
-	return "", fmt.Errorf("%s %w; use a path relative to %s", path, errOutside, project)
+	return "", fmt.Errorf("%s %w; give a relative path, such as %s", path, errOutside, tail(full, filepath.Base(project)))
+}
+
+// tail returns what follows a folder of that name in a path, or else the path's last element.
+func tail(path, folder string) string {
+	if _, rest, found := strings.Cut(filepath.ToSlash(path)+"/", "/"+folder+"/"); found {
+		return filepath.Clean(rest)
+	}
+	return filepath.Base(path)
 }
 
 // A place is a name in the fork, or in a dependency's folder.
