@@ -113,7 +113,7 @@ func TestNarrowLeadDelegatesButDenialsBindAll(t *testing.T) {
 	w.lacks(w.run("@coordinator coordinate"), "Deploy ran")
 	w.has(w.last("work").Heard, "Build ran")
 	w.lacks(w.calls("coordinate", 3)[1].Heard, "Build ran")
-	if tools := w.last("work").Tools; !slices.Equal(tools, []string{"Build", "SendMessage", "Ask"}) {
+	if tools := w.last("work").Tools; !slices.Equal(tools, []string{"SendMessage", "Ask", "Build"}) {
 		t.Errorf("the builder was offered %v", tools)
 	}
 }

@@ -41,7 +41,7 @@ func TestRegisteredToolGoesBeforeAnAlias(t *testing.T) {
 	w.agent("tracker", "tools: [task, Patch]")
 	w.model.On("", together(use("TASK", nil), use("Patch", nil)), script.Echo)
 	w.has(w.run("@tracker go"), "Task ran", `no tool "Patch"`)
-	w.has(fmt.Sprint(w.model.All()[0].Tools), "[Task SendMessage Ask]")
+	w.has(fmt.Sprint(w.model.All()[0].Tools), "[SendMessage Ask Task]")
 	w.run("and the lead?")
 	w.has(fmt.Sprint(w.model.All()[2].Tools), "Edit", "Delegate")
 }
