@@ -114,7 +114,7 @@ func (f *fitter) fitOne(alternatives []*jsonschema.Schema, value json.RawMessage
 		}
 		f.failures++
 	}
-	f.unknown = append(before, bestUnknown...)
+	f.unknown = slices.Concat(before, bestUnknown)
 	if best == nil {
 		return nil, firstErr
 	}

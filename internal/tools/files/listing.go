@@ -40,11 +40,12 @@ func (l *listing) extend(more listing) {
 // report gives the lines, then says what is missing from them.
 func (l *listing) report(unread []error) string {
 	lines := l.lines
-	if l.cut && len(lines) == l.limit {
+	switch {
+	case l.cut && len(lines) == l.limit:
 		lines = append(lines, "[There are more, past head_limit.]")
-	} else if l.cut {
+	case l.cut:
 		lines = append(lines, fmt.Sprintf("[Cut after %d matches. Narrow the pattern or the path.]", len(lines)))
-	} else if len(lines) == 0 {
+	case len(lines) == 0:
 		lines = append(lines, noMatches)
 	}
 	if len(unread) > 0 && !l.cut {
