@@ -92,9 +92,7 @@ func (k *kit) recoverCalls(reply *agent.Reply, history []agent.Message) {
 			return
 		}
 	}
-	isTool := func(name string) bool {
-		return slices.ContainsFunc(k.specs, func(spec agent.ToolSpec) bool { return strings.EqualFold(spec.Name, name) })
-	}
+	isTool := func(name string) bool { return k.find(name) != nil }
 	agent.RecoverCalls(reply, isTool, func() bool { return slices.ContainsFunc(history, explainsQuoting) })
 	for i := range reply.Message.Calls {
 		reply.Message.Calls[i].ID = recoveredID + rand.Text()[:6]

@@ -40,13 +40,14 @@ func (r *recentTexts) longest() string {
 
 // outweighs reports whether an earlier text may be the real report, and the final one only a postscript.
 func outweighs(earlier, final string) bool {
-	const substantial = 300
+	const substantial = 80
 	return earlier != "" && IsSignOff(final) || len(earlier) >= substantial && len(earlier) > 2*len(final)
 }
 
 // signOffWords are those of "All done, see my report above. Let me know if you need anything else."
 const signOffWords = " done finished complete completed ok okay all set that is s it task the my report see above as sent saved noted " +
-	"i have has been am ve m work thanks let me know if you need anything else nothing more further to add message and "
+	"i have has been am ve m work thanks let me know if you need anything else nothing more further to add message and " +
+	"review findings are any questions "
 
 // IsSignOff reports whether a text says no more than that its writer has finished.
 func IsSignOff(text string) bool {

@@ -35,7 +35,7 @@ var callSyntax = sync.OnceValue(func() callPatterns {
 		parameter: regexp.MustCompile(`(?s)^\s*<parameter(?:=| name=")([\w-]+)"?>\n?(.*?)\n?</parameter>(\s*</(?:function|invoke)>)?`),
 		named:     regexp.MustCompile(`^([\w.-]+)(?:\[ARGS\])?\s*\{`),
 		notation:  regexp.MustCompile(`(?m)^(?:\[|<|print\()?([\w.-]+)(?:\s*\(\s*(?:\{|\w+\s*=)|\s*\{\s*"|>\s*<\w+>)`),
-		object:    regexp.MustCompile(`"(?:name|tool)"\s*:\s*"([\w.-]+)"`),
+		object:    regexp.MustCompile(`\{\s*"(?:name|tool)"\s*:\s*"([\w.-]+)"\s*,\s*"(?:arguments|parameters|input|args)"\s*:\s*[{"]`),
 	}
 })
 
@@ -67,7 +67,8 @@ func splitAtCall(text string) (before, written string, marked bool) {
 		start := strings.LastIndex(open, "```")
 		before = strings.TrimSpace(open[:start])
 		language, code, _ := strings.Cut(open[start+3:], "\n")
-		if before != "" && !slices.Contains([]string{"", "json", "xml", "tool_code", "tool_call"}, language) {
+		isLoneLine := before == "" && !strings.Contains(strings.TrimSpace(code), "\n")
+		if !isLoneLine && !slices.Contains([]string{"", "json", "xml", "tool_code", "tool_call"}, language) {
 			return text, "", false // a program, which may well have a function named read
 		}
 		return before, strings.TrimSpace(code), false
@@ -81,14 +82,21 @@ func splitAtCall(text string) (before, written string, marked bool) {
 
 // looksLikeCall judges a text that has no mark. Only the name of a tool then tells a call from an answer.
 func looksLikeCall(text string, isTool func(string) bool) bool {
-	if text == "" || !strings.ContainsAny(text[len(text)-1:], ")]}>") || strings.HasPrefix(text, ">") {
+	if text == "" || strings.HasPrefix(text, ">") {
 		return false
 	}
-	if m := callSyntax().notation.FindStringSubmatch(text); m != nil && isTool(m[1]) {
+	if json.Valid([]byte(text)) {
+		calls, _ := parseObjects(text)
+		return slices.ContainsFunc(calls, func(call ToolCall) bool {
+			return isTool(call.Name) && strings.IndexAny(call.Args, `{"`) == 0
+		})
+	}
+	endsInBracket := strings.ContainsAny(text[len(text)-1:], ")]}>")
+	if m := callSyntax().notation.FindStringSubmatch(text); m != nil && isTool(m[1]) && endsInBracket {
 		return true
 	}
-	hasArguments := slices.ContainsFunc([]string{`"arguments"`, `"parameters"`, `"input"`, `"args"`}, func(key string) bool { return strings.Contains(text, key) })
-	return hasArguments && slices.ContainsFunc(callSyntax().object.FindAllStringSubmatch(text, 10), func(m []string) bool { return isTool(m[1]) })
+	m := callSyntax().object.FindStringSubmatch(text)
+	return m != nil && isTool(m[1]) && (endsInBracket || strings.HasPrefix(text, m[0]))
 }
 
 // HasCallMark reports whether a text holds anything that a model could copy as a call.
@@ -104,15 +112,19 @@ func findCallMark(text string) int {
 	scan := codeScanner{text: text, unclosed: map[int]int{}}
 	var quoted bool
 	for i := 0; i < len(text); i += max(scan.codeAt(i), 1) {
-		if i == 0 || text[i-1] == '\n' {
-			quoted = text[i] == '>' || text[i] == '\t' || strings.HasPrefix(text[i:], "    ")
+		startsLine := i == 0 || text[i-1] == '\n'
+		if startsLine {
+			// As in Markdown, indentation makes a block of code only after a blank line.
+			indented := text[i] == '\t' || strings.HasPrefix(text[i:], "    ")
+			quoted = text[i] == '>' || indented && (quoted || strings.HasSuffix(text[:i], "\n\n"))
 		}
 		if quoted || text[i] != '<' && text[i] != '[' {
 			continue
 		}
 		for _, mark := range callMarks {
 			rest, found := strings.CutPrefix(text[i:], mark)
-			if found && (rest == "" && i == 0 || callSyntax().afterMark.MatchString(rest[:min(len(rest), 200)])) {
+			beginsSentence := strings.HasPrefix(rest, " ") // as in "<tool_call> is the tag"
+			if found && (startsLine && !beginsSentence || callSyntax().afterMark.MatchString(rest[:min(len(rest), 200)])) {
 				return i
 			}
 		}

@@ -26,6 +26,7 @@ func TestCallsWrittenAsTextAreRun(t *testing.T) {
 		"<tool_call>\n<function=Read>\n<parameter=file_path>\na\n</parameter>\n</function>\n</tool_call>":         1,
 		`<function_calls><invoke name="Read"><parameter name="file_path">a</parameter></invoke></function_calls>`: 1,
 		readCall: 1,
+		"Now.\n    " + `<function=Read>{"file_path":"a"}</function>`:         1,
 		"```json\n" + `{"type":"function","function":` + readCall + "}\n```": 1,
 	} {
 		reply := recovered(text)
@@ -50,6 +51,12 @@ func TestDoubtfulCallsAreAskedForAgain(t *testing.T) {
 		"I will look.\n" + readCall,
 		`{"name":"Read","arguments":{"file_path":'a'}}`,
 		`[Read(file_path="a")]`,
+		"<tool_call>\nRead a.go\n</tool_call>",
+		"<tool_call>Bash: ls</tool_call>",
+		"Let me check.\n<tool_call>",
+		`<|channel|>commentary to=functions.Read json<|message|>{"file_path":"a"}`,
+		`<function=Read {"file_path":"a"}</function>`,
+		`{"name":"Read","arguments":{"file_path":"a"`,
 		"Let me look.\nRead(file_path=\"a\")",
 		"Let me read it. " + readCall,
 		"<Read><file_path>a</file_path></Read>",
@@ -72,6 +79,10 @@ func TestTalkOfCallsIsAnAnswer(t *testing.T) {
 		"The page has:\n\n> <tool_call>" + readCall + "</tool_call>",
 		`{"name":"Oslo","arguments":{"a":1}}`,
 		`{"name":"Read","pages":300}`,
+		`{"name":"read","args":["-r","x"]}`,
+		"The config:\n```json\n" + `{"steps":[{"name":"read","args":{"a":1}}]}` + "\n```",
+		"```python\nimport io\nread(size=3)\n```",
+		"The format:\n\n    <tool_call>" + readCall + "\n\nThat is all.",
 		"Use this:\n```python\nread(size=3)\n```",
 	} {
 		if reply := recovered(text); reply.Garbled || reply.Message.Calls != nil || reply.Message.Text != text {

@@ -1,6 +1,10 @@
 package model
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 const whitespace = " \t\r\n"
 
@@ -107,10 +111,14 @@ func afterLoneClose(text string, tag thinkTag) string {
 	if !found || strings.Contains(before, tag.open) || inFence(before) {
 		return text
 	}
-	if before == "" || !strings.ContainsAny(before[len(before)-1:], " `'\"(*") {
-		return strings.TrimLeft(after, whitespace)
+	line := before[strings.LastIndexByte(before, '\n')+1:]
+	inCode := strings.Count(line, "`")%2 == 1
+	last, _ := utf8.DecodeLastRuneInString(line)
+	endsThought := line == "" || strings.ContainsRune(".!?。", last) || unicode.IsLetter(last) && strings.HasPrefix(after, "\n")
+	if inCode || !endsThought {
+		return text
 	}
-	return text
+	return strings.TrimLeft(after, whitespace)
 }
 
 // withoutLaterBlocks removes the blocks that begin a line, outside code fences.

@@ -10,6 +10,8 @@ func TestLaterReasoningIsLeftOutButNotTalkOfIt(t *testing.T) {
 		"a\n<think>hm</think>\nb":            "a\nb",
 		"a\n```\n<think>hm</think>\n```":     "",
 		"End it with </think> or `</think>`": "",
+		"Use `(?s)^.*?</think>` on it.":      "",
+		"It splits foo_</think>bar.":         "",
 		"<think>hm</think><thin":             "<thin",
 	} {
 		var p prose

@@ -155,7 +155,7 @@ func (a editArgs) notFound(in string) error {
 		problem += ": leave out the line numbers that Read shows"
 	case strings.Contains(a.Old, "\uFFFD"):
 		problem += ": \uFFFD stands for bytes that cannot be quoted, so quote the text beside it"
-	case len(strings.TrimSpace(a.New)) > 3 && strings.Contains(in, a.New):
+	case len(strings.TrimSpace(a.New)) > 10 && strings.Contains(in, a.New):
 		problem += ", but new_string is, so the edit may have been made already"
 	}
 	if lines, first := text.Nearest(in, a.Old); lines != nil {

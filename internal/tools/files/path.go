@@ -50,10 +50,13 @@ func resolve(project, path string) (string, error) {
 	return "", fmt.Errorf("%s %w; give a relative path, such as %s", path, errOutside, tail(full, filepath.Base(project)))
 }
 
-// tail returns what follows a folder of that name in a path, or else the path's last element.
+// tail returns what follows a folder of that name in a path, or else the name of the file.
 func tail(path, folder string) string {
 	if _, rest, found := strings.Cut(filepath.ToSlash(path)+"/", "/"+folder+"/"); found {
 		return filepath.Clean(rest)
+	}
+	if filepath.Ext(path) == "" { // It may be a guess at the project's own folder.
+		return "."
 	}
 	return filepath.Base(path)
 }

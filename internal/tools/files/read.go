@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"strings"
@@ -28,6 +29,9 @@ type readArgs struct {
 }
 
 func (r reader) read(ctx context.Context, env actors.Env, args readArgs) (string, error) {
+	if args.End > 0 && args.End < args.Offset {
+		return "", fmt.Errorf("the last line, %d, is before the first, %d", args.End, args.Offset)
+	}
 	if args.End > 0 && args.Limit == 0 {
 		args.Limit = args.End - max(args.Offset, 1) + 1
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/simplifiedchinese"
 
@@ -177,7 +178,7 @@ func TestWriteReplacesOnlyWhatHasBeenRead(t *testing.T) {
 
 const latinNote = "[The file is not UTF-8. It is taken for windows-1252, and edits keep that.]\n"
 
-func TestOtherScriptsAreReadAndEdited(t *testing.T) {
+func TestADeclaredEncodingIsReadAndEdited(t *testing.T) {
 	for e, words := range map[encoding.Encoding]string{
 		japanese.ShiftJIS:     "これは設定ファイルです。名前と住所をここに書いてください。",
 		simplifiedchinese.GBK: "这是一个配置文件，请在这里写下你的名字和地址。",
@@ -189,12 +190,15 @@ func TestOtherScriptsAreReadAndEdited(t *testing.T) {
 			check(t, err)
 			return encoded
 		}
-		p := newProject(t, tree{"a": saved("x = 1\n# " + words + "\n")})
+		name, err := htmlindex.Name(e)
+		check(t, err)
+		head := "<meta charset=" + name + ">\n"
+		p := newProject(t, tree{"a": saved(head + "x = 1\n# " + words + "\n")})
 		if got := p.must(t, "Read", args{"file_path": "a"}); !strings.Contains(got, words) {
 			t.Errorf("got %s", got)
 		}
 		p.must(t, "Edit", args{"file_path": "a", "old_string": "x = 1", "new_string": words})
-		p.wantFile(t, "a", saved(words+"\n# "+words+"\n"))
+		p.wantFile(t, "a", saved(head+words+"\n# "+words+"\n"))
 	}
 }
 

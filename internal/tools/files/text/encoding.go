@@ -4,13 +4,11 @@ package text
 
 import (
 	"bytes"
-	"cmp"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/gogs/chardet"
+	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -38,40 +36,14 @@ func WithoutBOM(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// legacy guesses the encoding of content that is not valid UTF-8, and returns it with its name. It is nil if content is
-// UTF-8 with stray bytes.
+// legacy returns the encoding of content that is not UTF-8, and its name. It is nil for UTF-8 with some stray bytes.
 func legacy(content []byte) (encoding.Encoding, string) {
-	const sampleSize, sure, enoughLetters = 8 << 10, 30, 16
-	start := max(bytes.IndexFunc(content, func(r rune) bool { return r >= utf8.RuneSelf }), 0)
-	start = bytes.LastIndexByte(content[:start], '\n') + 1
-	sample := content[start:min(start+sampleSize, len(content))]
-	// A few accents prove nothing, and mostly mean Latin-1.
-	var guesses []chardet.Result
-	if letters := slices.DeleteFunc(bytes.Clone(sample), func(c byte) bool { return c < utf8.RuneSelf }); len(letters) >= enoughLetters {
-		guesses, _ = chardet.NewTextDetector().DetectAll(sample)
-	}
-	// Equal guesses come in any order, and Read and Edit must agree.
-	best := slices.MaxFunc(append(guesses, chardet.Result{Charset: "windows-1252", Confidence: sure}), func(a, b chardet.Result) int {
-		return cmp.Or(a.Confidence-b.Confidence, strings.Compare(b.Charset, a.Charset))
-	})
-	e, err := htmlindex.Get(strings.Replace(best.Charset, "GB-", "GB", 1))
-	if err != nil || e == unicode.UTF8 || isMostlyUTF8(content) {
+	_, name, _ := charset.DetermineEncoding(content, "")
+	if name == "utf-8" {
 		return nil, ""
 	}
-	name, _ := htmlindex.Name(e)
+	e, _ := htmlindex.Get(name) // unlike charset's own, its encoder refuses what it cannot encode
 	return e, name
-}
-
-func isMostlyUTF8(content []byte) bool {
-	lead := 0
-	for _, r := range string(content) {
-		if r == utf8.RuneError {
-			lead--
-		} else if r >= utf8.RuneSelf {
-			lead++
-		}
-	}
-	return lead >= 0
 }
 
 // Decode returns content, which has no byte order mark, as UTF-8.

@@ -64,7 +64,9 @@ func findLoosely(text, quote string) (count int, first, last span) {
 	}
 	// Where the quote has white space around it, so must the text: "x = 1\n" is not the start of "x = 10".
 	lead, trail, _ := strings.Cut(quote, core)
-	haystack, needle := Plain(text), Plain(core)
+	haystack, needle := "\n"+Plain(text)+"\n", Plain(core)
+	firstRune, _ := utf8.DecodeRuneInString(needle)
+	lastRune, _ := utf8.DecodeLastRuneInString(needle)
 	for from := 0; count < enough; {
 		at := strings.Index(haystack[from:], needle)
 		if at < 0 {
@@ -72,13 +74,15 @@ func findLoosely(text, quote string) (count int, first, last span) {
 		}
 		found := span{from + at, from + at + len(needle)}
 		from = found.start + 1
-		if !borders(haystack, found.start-1, lead, needle[0]) || !borders(haystack, found.end, trail, needle[len(needle)-1]) {
+		before, _ := utf8.DecodeLastRuneInString(haystack[:found.start])
+		after, _ := utf8.DecodeRuneInString(haystack[found.end:])
+		if !borders(before, lead, firstRune) || !borders(after, trail, lastRune) {
 			continue
 		}
 		count++
-		last = found
+		last = span{found.start - 1, found.end - 1} // without the newline put in front
 		if count == 1 {
-			first = found
+			first = last
 		}
 	}
 	if count == 0 {
@@ -91,20 +95,21 @@ func findLoosely(text, quote string) (count int, first, last span) {
 	return count, first, last
 }
 
-// borders reports whether a plain text has the kind of white space at an index that the quote has there.
-// edge is the quote's own byte next to it.
-func borders(plain string, index int, space string, edge byte) bool {
-	if index < 0 || index == len(plain) {
-		return true
-	}
+// borders reports whether the character beside a match is the kind of white space that the quote has there. edge is
+// the quote's own character at that end.
+func borders(beside rune, space string, edge rune) bool {
 	if space == "" { // "x = 1" is not part of "max = 10"
-		return !isWordByte(plain[index]) || !isWordByte(edge)
+		return !continuesWord(beside) || !continuesWord(edge)
 	}
-	return plain[index] == '\n' || plain[index] == ' ' && !strings.Contains(space, "\n")
+	return beside == '\n' || beside == ' ' && !strings.Contains(space, "\n")
 }
 
-func isWordByte(c byte) bool {
-	return c == '_' || c >= utf8.RuneSelf || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
+// continuesWord is false for the scripts that put no spaces between words.
+func continuesWord(r rune) bool {
+	if unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai) {
+		return false
+	}
+	return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r)
 }
 
 // original maps a span of the plain form back to the text.

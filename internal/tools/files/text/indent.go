@@ -24,11 +24,12 @@ type indentPair struct{ quoted, found string }
 
 func width(indent string) int { return len(indent) + strings.Count(indent, "\t")*(tabWidth-1) }
 
-// newIndenter reports false if the quote's lines are not nested as the text's are.
+// newIndenter reports false if the quote's lines are not nested as the text's are, or if the nesting of the
+// replacement is in doubt.
 func newIndenter(text string, old, found, wanted []line, startsLine bool) (indenter, bool) {
 	in := indenter{first: indentPair{old[0].indent, found[0].indent}, step: stepOf(slices.Concat(old, wanted)), level: levelOf(text)}
-	if in.first.quoted == "" && isIndentedInFull(wanted, old[len(old)-1], found[len(found)-1]) {
-		return in, true
+	if in.first.quoted == "" && mayBeIndentedInFull(wanted, old[len(old)-1], found[len(found)-1]) {
+		return in, false
 	}
 	var rest []indentPair
 	for i := 1; i < len(old); i++ {
@@ -45,15 +46,13 @@ func newIndenter(text string, old, found, wanted []line, startsLine bool) (inden
 	return in, allNest
 }
 
-// isIndentedInFull reports whether a model that quoted without indentation has given its further lines the text's own,
-// as it must for an exact match. A line that opens a block makes it as likely that it has not.
-func isIndentedInFull(wanted []line, lastQuoted, lastFound line) bool {
+// mayBeIndentedInFull reports whether a replacement can be read in two ways. The model quoted without indentation, so
+// its further lines may be nested under the first, or may already have the text's own indentation.
+func mayBeIndentedInFull(wanted []line, lastQuoted, lastFound line) bool {
 	if len(wanted) < 2 || lastQuoted.indent != "" || lastFound.indent == "" {
 		return false
 	}
-	opensBlock := strings.ContainsAny(wanted[0].body[len(wanted[0].body)-1:], ":{([")
-	second := wanted[1].indent
-	return strings.HasPrefix(second, lastFound.indent) && (second != lastFound.indent || !opensBlock)
+	return !slices.ContainsFunc(wanted[1:], func(l line) bool { return !strings.HasPrefix(l.indent, lastFound.indent) })
 }
 
 // agree reports whether the model has indented as the text does.
