@@ -156,7 +156,7 @@ func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
 	}
 	forks := fork.New(cfg.Home, policy.Hidden)
 	forks.Guarded, forks.Settings, forks.Tenure = policy.Guarded, cfg.File, w.tenure
-	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, files.Tools(sandbox.New(cfg, policy)), []actors.Tool{bash.Tool(cfg)}, web.Tools(cfg))}
+	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, []actors.Tool{bash.Tool(cfg)}, files.Tools(sandbox.New(cfg, policy)), web.Tools(cfg))}
 	var surveys singleflight.Group // conversations that begin together ask git once
 	e.Status = func(ctx context.Context) string {
 		status, _, _ := surveys.Do("", func() (any, error) { return repo.Status(context.WithoutCancel(ctx), cfg.Project, policy.Hidden), nil })

@@ -174,6 +174,8 @@ type led struct {
 	Agent   string `json:"agent,omitempty"`
 	// Situation is what the lead was last told of the date and the repository.
 	Situation string `json:"situation,omitempty"`
+	// WantsAgents says that some message of the user's has spoken of agents.
+	WantsAgents bool `json:"wants_agents,omitempty"`
 }
 
 // branched names the conversation that this one began as a copy of.

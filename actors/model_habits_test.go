@@ -147,9 +147,13 @@ func TestSmallWindowIsShownLessButServedAll(t *testing.T) {
 	w.cfg.Providers["mock"] = mock
 	w.write("a.txt", "one\ntwo\n")
 	w.model.On("", use("Read", args{"file_path": "a.txt", "limit": 1}), use("Join", nil), script.Echo)
-	w.has(w.run("job"), "Continue with offset=2", "no tasks running")
+	w.has(w.run("use a subagent"), "Continue with offset=2", "no tasks running")
 	first := w.model.All()[0]
 	w.has(fmt.Sprint(first.Tools), "[Delegate Read Glob Grep Write Edit]")
 	w.has(first.Body, `"enum":["analysis",`)
 	w.lacks(first.Body, `"limit"`, `"integration"`)
+
+	before := len(w.model.All())
+	w.run("job")
+	w.lacks(w.model.All()[before].Body, "Delegate")
 }

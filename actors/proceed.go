@@ -18,6 +18,8 @@ type intent struct {
 	Choices
 	id    string
 	route route
+	// wantsAgents says that the message speaks of agents.
+	wantsAgents bool
 	// leadless work is a program's. A conversation that resumes keeps the lead that it has, or has not.
 	leadless, resumes bool
 }
@@ -92,6 +94,7 @@ func (c *conversation) nextLead(library *config.Library, want intent) (lead *pro
 		return lead, choice, nil
 	}
 	choice.Model = cmp.Or(want.Model, choice.Model)
+	choice.WantsAgents = choice.WantsAgents || want.wantsAgents
 	// The prompt keeps the situation that the conversation began in, so that each request extends the one before.
 	choice.Situation = c.survey()
 	first := choice.Situation

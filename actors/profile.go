@@ -32,7 +32,7 @@ type profile struct {
 	Channels    []string           `json:"channels"`
 	// Lead marks the profile of a conversation's lead.
 	Lead bool `json:"lead,omitempty"`
-	// Solo marks a built-in specialist, whose prompt leaves out delegation and memory.
+	// Solo leaves delegation and memory out of the prompt, as for a built-in specialist.
 	Solo bool `json:"solo,omitempty"`
 	// Situation is the part of Prompt that has the date and the repository's status.
 	Situation string `json:"situation,omitempty"`
@@ -169,6 +169,10 @@ func (c *conversation) leadProfile(library *config.Library, choice led, to route
 		p.Fork = config.ReadOnly
 	}
 	p.Lead, p.MaxTurns, p.Situation = true, cmp.Or(d.MaxTurns, c.cfg.Subagents.LeadMaxTurns), situation
+	// A small model that is shown Delegate hands over jobs that it could do, in too few words for anyone else to.
+	if m, err := c.cfg.ResolveModel(p.Model); err == nil && m.Window <= smallWindow {
+		p.Solo = choice.Agent == "" && !choice.WantsAgents
+	}
 	return p, c.writePrompt(p, d, library)
 }
 

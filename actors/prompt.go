@@ -116,3 +116,10 @@ func routingHint(library *config.Library, text string) string {
 	}
 	return strings.TrimSpace(hint)
 }
+
+// speaksOfAgents reports whether a message asks for work to be shared out, or calls for one of the library's agents.
+func speaksOfAgents(library *config.Library, text string) bool {
+	lower := strings.ToLower(text)
+	asks := slices.ContainsFunc([]string{"agent", "delegat", "parallel", "team"}, func(word string) bool { return strings.Contains(lower, word) })
+	return asks || routingHint(library, text) != ""
+}

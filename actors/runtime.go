@@ -56,7 +56,7 @@ type Equipment struct {
 	Permits Permits
 	Tools   []Tool
 	Sources []ToolSource
-	// Status, unless nil, tells a model of the project's branch and uncommitted changes.
+	// Status, unless nil, tells a model of the project's layout, branch and uncommitted changes.
 	Status func(context.Context) string
 }
 

@@ -119,7 +119,7 @@ func (r *Runtime) send(ctx context.Context, record persistence.Conversation, p P
 	library := r.cfg.Library()
 	opening := Requested{ID: p.ID, Text: agent.Excerpt(p.Text, maxEntry), MaxUSD: p.MaxUSD}
 	p.address(library)
-	want := intent{Choices: p.Choices, id: p.ID}
+	want := intent{Choices: p.Choices, id: p.ID, wantsAgents: speaksOfAgents(library, p.Text)}
 	if want.route = routeFor(r.cfg.Model.Routing, p.Text); want.route.model == r.cfg.Model.Routing.Quick && (p.Attachment != "" || p.Images != nil) {
 		want.route = route{}
 	}

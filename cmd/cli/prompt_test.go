@@ -65,7 +65,7 @@ func TestModelIsToldTheSituationAndWhatChanges(t *testing.T) {
 	d.write("new.txt", "")
 	d.run("run", "-c", "talk", "third")
 	all := d.model.All()
-	d.has(all[0].System, year, "Git branch: topic.", " M README.md")
+	d.has(all[0].System, year, "holds: README.md", "Git branch: topic.", " M README.md")
 	d.lacks(all[0].System, ".env", "filtered")
 	d.has(all[2].Last, "?? new.txt")
 	if all[2].System != all[0].System || all[1].Last != "second" {

@@ -3,6 +3,7 @@ package repo
 import (
 	"context"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -12,11 +13,43 @@ const (
 	// statusTimeout keeps a huge repository from holding up a message.
 	statusTimeout = time.Second
 	maxStatus     = 15
+	maxListed     = 30
 )
 
-// Status tells a model which branch a project is on, and which files have uncommitted changes. It leaves out the
-// files that are hidden, by their paths relative to the project.
+// Status tells a model what a project's top folder holds, which branch it is on, and which files have uncommitted
+// changes. It leaves out the files that are hidden, by their paths relative to the project.
 func Status(ctx context.Context, project string, hidden func(string) bool) string {
+	return topLevel(project, hidden) + gitStatus(ctx, project, hidden)
+}
+
+// topLevel keeps a model from guessing at the layout, as one does that writes to a src folder where there is none.
+func topLevel(project string, hidden func(string) bool) string {
+	entries, _ := os.ReadDir(project) // the tools report a folder that cannot be read
+	var names []string
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") || hidden(entry.Name()) {
+			continue
+		}
+		name := fmt.Sprintf("%.60s", plain(entry.Name()))
+		if entry.IsDir() {
+			name += "/"
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "The project's folder holds: " + strings.Join(atMost(maxListed, names), ", ") + "\n"
+}
+
+func atMost(most int, names []string) []string {
+	if len(names) <= most {
+		return names
+	}
+	return append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+}
+
+func gitStatus(ctx context.Context, project string, hidden func(string) bool) string {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	r := Find(ctx, project)
@@ -29,10 +62,8 @@ func Status(ctx context.Context, project string, hidden func(string) bool) strin
 		return r.head() + " For its status, run git status."
 	case len(changes) == 0:
 		return r.head() + " No uncommitted changes."
-	case len(changes) > maxStatus:
-		changes = append(changes[:maxStatus], fmt.Sprintf("and %d more", len(changes)-maxStatus))
 	}
-	return r.head() + " Uncommitted changes:\n" + strings.Join(changes, "\n")
+	return r.head() + " Uncommitted changes:\n" + strings.Join(atMost(maxStatus, changes), "\n")
 }
 
 func (r *Repo) head() string {

@@ -40,7 +40,7 @@ func Tools(outside Dependencies) []actors.Tool {
 		ShortSchema: schema.Object(pathProperty+`,"offset":{"type":"integer","description":"First line, for a long file"}`, `"file_path"`),
 		Repeatable:  true, Outside: true, Run: actors.Typed(r.read),
 	}, {
-		ToolSpec: spec("Glob", "Find files by name, with a pattern such as *.py or src/**/*.{js,ts}.",
+		ToolSpec: spec("Glob", "Find files by name, with a pattern such as *.py or **/*.{js,ts}.",
 			`"pattern":{"type":"string"},"path":{"type":"string","description":"Folder; default: the project"}`, `"pattern"`),
 		Extras:      schema.Extras{Aliases: map[string]string{"glob": "pattern", "directory": "path"}},
 		ShortSchema: schema.Object(`"pattern":{"type":"string"}`, `"pattern"`),
