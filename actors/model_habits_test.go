@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -152,8 +153,16 @@ func TestSmallWindowIsShownLessButServedAll(t *testing.T) {
 	w.has(fmt.Sprint(first.Tools), "[Delegate Read Glob Grep Write Edit]")
 	w.has(first.Body, `"enum":["analysis",`)
 	w.lacks(first.Body, `"limit"`, `"integration"`)
+}
 
-	before := len(w.model.All())
-	w.run("job")
-	w.lacks(w.model.All()[before].Body, "Delegate")
+func TestSmallWindowIsShownDelegateOnceTheUserAsks(t *testing.T) {
+	w := newWorld(t)
+	w.models(map[string]config.ModelSettings{"main": {ContextWindow: 8192}})
+	w.model.On("", script.Say("ok"))
+	for i, message := range []string{"job", "use a subagent", "go on"} {
+		w.run(message)
+		if shown := slices.Contains(w.model.All()[i].Tools, "Delegate"); shown != (i > 0) {
+			t.Errorf("after %q, Delegate is shown: %t", message, shown)
+		}
+	}
 }

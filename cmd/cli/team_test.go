@@ -38,7 +38,7 @@ func patterns() map[string]scenario {
 				}
 				return step(r, read("draft.txt"), script.Say(fmt.Sprintf("saw %v; told %t", r.Results, strings.Contains(r.Task, "wrote a draft"))))
 			},
-			check: func(d *desk, answer, _ string) { d.has(answer+d.read("draft.txt"), "saw [draft]; told true\ndraft") },
+			check: func(d *desk, answer, _ string) { d.has(answer+d.read("draft.txt"), "saw [1\tdraft]; told true\ndraft") },
 		},
 		"parallel": {
 			reply: func(agent string, r script.Request) script.Reply {
@@ -101,7 +101,7 @@ func scenarios() map[string]scenario {
 		"summarize": func(d *desk, heard, _ string) { d.has(heard, "the gist", "followed: long finding") },
 		"file_write": func(d *desk, heard, _ string) {
 			path := filepath.Join(d.home, "workspace", "results", "t1-1.md")
-			d.has(heard, "is in "+path, "followed: long finding")
+			d.has(heard, "is in "+path, "followed: 1\tlong finding")
 			d.has(d.read(path), "long finding")
 		},
 		"surface": func(d *desk, heard, progress string) { d.has(heard+progress, "\nlong finding", "writer: long finding") },
