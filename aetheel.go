@@ -47,6 +47,8 @@ type Forks interface {
 	Drop(project, id string) error
 	// Undo takes back what the last request merged into the project.
 	Undo(ctx context.Context, project string) (actors.Merge, error)
+	// SkipUndo leaves the last request's changes for good, so that Undo reaches the request before.
+	SkipUndo(ctx context.Context, project string) error
 }
 
 type options struct {

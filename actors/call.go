@@ -90,6 +90,9 @@ func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 		defer release()
 	}
 	out := tool.within(ctx, env, a.args)
+	if files.mounted.Load() {
+		out.Text = withRemark(out.Text, w.aftermath(!tool.private))
+	}
 	out.Text, out.Log = withRemark(out.Text, a.remark), tool.Log
 	out.Call, out.Outside, out.Wrote = call.Number, tool.Outside, files.wrote.Load()
 	return w.record(out)
@@ -186,6 +189,8 @@ func (w *worker) env(ctx context.Context, kit *kit) Env {
 type watchedFiles struct {
 	Files
 	wrote atomic.Bool
+	// mounted says that a command which could write has ended.
+	mounted atomic.Bool
 }
 
 func (f *watchedFiles) Write(ctx context.Context, name string, content []byte) error {
@@ -195,6 +200,7 @@ func (f *watchedFiles) Write(ctx context.Context, name string, content []byte) e
 }
 
 func (f *watchedFiles) Mount(ctx context.Context, overlay bool, run func(Mount) error) error {
+	defer func() { f.mounted.Store(f.wrote.Load()) }()
 	return f.Files.Mount(ctx, overlay, func(m Mount) error {
 		f.wrote.CompareAndSwap(false, !m.ReadOnly)
 		return run(m)

@@ -75,6 +75,28 @@ func (w *worker) openFork(ctx context.Context) error {
 	})
 }
 
+// aftermath tells the user which of a command's files were kept aside, and returns what the model must be told.
+func (w *worker) aftermath(canRepeat bool) string {
+	news, err := w.t.fork.Aftermath(canRepeat)
+	var remarks []string
+	if err != nil {
+		remarks = append(remarks, fmt.Sprintf("[The command's changes could not be looked over: %v]", err))
+	}
+	if len(news.PutBack) > 0 {
+		remarks = append(remarks, "[Somebody had changed "+list(news.PutBack)+" since you last read it, and the command wrote over that. "+
+			"Their change has been put back beside yours. If you mean to remove it, Read the file first.]")
+	}
+	if len(news.Conflicts) > 0 {
+		remarks = append(remarks, "[Somebody changed "+list(news.Conflicts)+" while the command deleted or moved it, so your changes will conflict. Say so in your answer.]")
+	}
+	for _, aside := range news.Aside {
+		fact := fmt.Sprintf("The command's change to %s was not applied: %s. It is kept in fork %s.", list(aside.Files), aside.Reason, aside.Fork)
+		remarks = append(remarks, "["+fact+" Read the file as it now is, and redo the change if it is still needed.]")
+		_ = w.do(func() { w.c.add(w.t, Message{w.t.Task, "aetheel", fact}) }) // If that fails, so does recording the result.
+	}
+	return strings.Join(remarks, "\n")
+}
+
 // An outcome is what became of a fork's changes.
 type outcome struct {
 	Merge
@@ -121,7 +143,7 @@ func (o *outcome) label() string {
 }
 
 func (o *outcome) leftOut() string {
-	return "Left out of the merge, as they are ignored, hidden or not ordinary files: " + list(o.LeftOut) + "."
+	return "Left out of the merge, as they are ignored, hidden, moved to a hidden name or not ordinary files: " + list(o.LeftOut) + "."
 }
 
 // remarks tells a model what became of the changes, and what it can do about it.
@@ -135,6 +157,7 @@ func (o *outcome) remarks(id string) string {
 	note(o.problem != "", "%s.", o.problem)
 	note(len(o.Files) > 0, "Merged: %s.", list(o.Files))
 	note(o.Branch != "", "Committed on the branch %s.", o.Branch)
+	note(len(o.Uncommitted) > 0, "In no commit, as they are ignored or in a submodule: %s.", list(o.Uncommitted))
 	note(len(o.LeftOut) > 0, "%s", o.leftOut())
 	note(len(o.kept) > 0, "None of its changes were applied. They are kept in fork %s: %s. Read %q for a kept version.", id, list(o.kept), forkPrefix+id+"/<path>")
 	return strings.Join(parts, " ")

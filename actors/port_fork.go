@@ -41,6 +41,9 @@ type Fork interface {
 	// Merge applies the fork's changes to its parent, all or nothing, and leaves the fork empty and usable. After a
 	// crash it may be called again, and applies nothing twice.
 	Merge(ctx context.Context, options MergeOptions) (Merge, error)
+	// Aftermath returns what the agent must be told of the commands since the last call. If it can repeat them, a file
+	// that changed under a command is shown as the parent has it; otherwise it conflicts at the merge.
+	Aftermath(canRepeat bool) (Aftermath, error)
 	// Diff shows the unmerged changes as a unified diff.
 	Diff(ctx context.Context) (string, error)
 	// Unresolved lists the files that conflicted when this fork took over another's changes.
@@ -84,8 +87,26 @@ type Merge struct {
 	NeedsApproval string
 	// LeftOut names what a command made and git ignores. A folder stands for everything in it.
 	LeftOut []string
-	// Branch is the git branch that holds a named_branch fork's work.
+	// Branch is the git branch that holds a named_branch fork's work. It is empty if nothing was committed.
 	Branch string
+	// Uncommitted are the files that such a fork's commit leaves out, as git ignores them or they are in a submodule.
+	Uncommitted []string
+}
+
+// An Aftermath tells where a fork does not hold what its commands left.
+type Aftermath struct {
+	// PutBack are the files to which a change by somebody else was restored, which a command had written over.
+	PutBack []string
+	// Conflicts are the files that a command deleted or replaced while somebody else changed them.
+	Conflicts []string
+	Aside     []Aside
+}
+
+// An Aside is a kept fork with the versions of some files that a command made, and why its own fork does not have them.
+type Aside struct {
+	Fork   string
+	Files  []string
+	Reason string
 }
 
 // A Conflict is a file that cannot be merged, and why.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -111,11 +110,6 @@ func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {
 	if err != nil {
 		return out, fmt.Errorf("make Claude Code's folder: %w", err)
 	}
-	files := r.session.unsaved(r.env.Files)
-	lost := files.marked()
-	if r.env.Files = files; lost {
-		next.Message.Content = append(next.Message.Content, textBlock(changesLost))
-	}
 	r.teammates = r.roster()
 
 	ctx, r.stop = context.WithCancelCause(ctx)
@@ -143,9 +137,6 @@ func (r *run) carryOut(ctx context.Context, o order) (out outcome, err error) {
 	_, _ = stdin.Close(), output.Close()
 	r.answering.Wait()
 	g.close()
-	if !lost || g.turns[""] > 0 { // otherwise it has yet to hear of the loss
-		_ = os.Remove(files.mark) // on an overlay there is none
-	}
 
 	out = outcome{Text: r.members[""].said, Turns: g.turns[""]}
 	_, limited := errors.AsType[limitError](stopped)

@@ -2,7 +2,6 @@ package fork
 
 import (
 	"errors"
-	"io/fs"
 
 	"github.com/aetheel/aetheel/internal/fork/book"
 	"github.com/aetheel/aetheel/internal/fork/layer"
@@ -19,6 +18,10 @@ type base struct {
 	Written string `json:"written,omitempty"`
 	// Unseen files hold changes by others that the agent has not read.
 	Unseen bool `json:"unseen,omitempty"`
+	// Before is what such a file held as the last command began, which may have overwritten it.
+	Before *book.Stored `json:"before,omitempty"`
+	// Database is the sum of the database that a journal was written for.
+	Database string `json:"database,omitempty"`
 	// Moved files were taken over from a fork that had moved HEAD or the stash.
 	Moved bool `json:"moved,omitempty"`
 	// Approved is a version that the user has agreed to.
@@ -31,19 +34,6 @@ func (f *Fork) flush() error {
 		return err
 	}
 	return f.unsynced.Sync()
-}
-
-// steady returns what stack shows under name, and whether that is older than the fork.
-func (f *Fork) steady(stack layer.Stack, name string) (layer.Version, bool, error) {
-	v, err := stack.Version(name)
-	if layer.Missing(err) || errors.Is(err, fs.ErrPermission) {
-		return v, false, nil
-	}
-	if err != nil {
-		return v, false, err
-	}
-	older, err := f.older(stack, name, v)
-	return v, older, err
 }
 
 // older reports whether v, just read from stack, is older than the fork. Asked after reading, it shows a write in between.

@@ -21,6 +21,8 @@ type change struct {
 	base, ours layer.Version
 }
 
+func (c change) deletesFile() bool { return c.base.IsFile() && c.base.Size > 0 && !c.ours.Exists() }
+
 // changes returns what the fork would merge, in order of name, and what it would leave out.
 func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string, err error) {
 	if !f.layered {
@@ -44,9 +46,13 @@ func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string,
 	if err != nil {
 		return nil, nil, err
 	}
+	stranded, err := f.movedOutOfReach(entries, left)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, name := range names {
 		entry, ok := entries[name]
-		if !ok || ignored[name] {
+		if !ok || ignored[name] || stranded[name] {
 			left[name] = left[name] || ok
 			continue
 		}

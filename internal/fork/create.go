@@ -3,7 +3,6 @@ package fork
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/aetheel/aetheel/actors"
@@ -11,7 +10,6 @@ import (
 	"github.com/aetheel/aetheel/internal/fork/book"
 	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/fork/merge"
-	"github.com/aetheel/aetheel/internal/fork/repo"
 )
 
 // blank readies a fork that is not on disk.
@@ -20,7 +18,7 @@ func (f *Fork) blank() {
 	for ancestor := f.parent; ancestor != nil; ancestor = ancestor.parent {
 		f.record.Ancestors = append(f.record.Ancestors, ancestor.id)
 	}
-	f.records, f.seen = book.New[record](f.path(recordName)), book.New[sight](f.path("seen"))
+	f.records, f.seen = book.New[record](f.path(recordName), ""), book.New[sight](f.path("seen"), f.store.pool())
 	f.emptied()
 }
 
@@ -78,96 +76,6 @@ func (f *Fork) snapshot(ctx context.Context) error {
 		f.began.Store(0)
 		return f.makeLayer()
 	})
-}
-
-func (f *Fork) repo(ctx context.Context) (*repo.Repo, error) {
-	if r := repo.Find(ctx, f.project.dir); r != nil {
-		return r, nil
-	}
-	return nil, fmt.Errorf("named_branch needs git, and %s to be in a git repository: use copy_on_write", f.project.dir)
-}
-
-func (f *Fork) nameBranch(ctx context.Context) error {
-	r, err := f.repo(ctx)
-	if err != nil {
-		return err
-	}
-	name, err := r.FreeName(ctx, "aetheel/"+f.id)
-	if err == nil {
-		f.record.Branch = name
-	}
-	return err
-}
-
-// makeBranch makes the branch that the record names, if any. Should a crash come first, freeBranch does.
-func (f *Fork) makeBranch(ctx context.Context, start string) error {
-	if f.record.Branch == "" {
-		return nil
-	}
-	r, err := f.repo(ctx)
-	if err != nil {
-		return err
-	}
-	f.store.checkpoint()
-	return r.NewBranch(ctx, f.record.Branch, start)
-}
-
-// commit puts a named branch's changes on its branch. They are laid three-way on the committed files, so that the
-// user's uncommitted work stays out unless the task's work cannot do without it.
-func (f *Fork) commit(ctx context.Context, changes []change) error {
-	if f.record.Branch == "" {
-		return nil
-	}
-	r, err := f.repo(ctx)
-	if err != nil {
-		return err
-	}
-	files, folders := map[string]change{}, map[string]bool{}
-	for _, c := range changes {
-		if marked, err := c.marked(); marked || err != nil {
-			return err
-		}
-		if c.ours.Mode.IsDir() {
-			c.ours = layer.Version{}
-		}
-		files[c.name], folders[c.name] = c, false
-	}
-	ignored, err := repo.Ignored(ctx, f.store.inScratch, r, f.view(), folders)
-	if err != nil {
-		return err
-	}
-	if err := f.freeBranch(ctx, r); err != nil {
-		return err
-	}
-	var names []string
-	for _, c := range changes {
-		if !ignored[c.name] {
-			names = append(names, c.name)
-		}
-	}
-	message := fmt.Sprintf("Task %s, by %s\n", f.id, f.record.Agent)
-	return r.Commit(ctx, f.record.Branch, message, names, func(name string, committed layer.Version) (layer.Version, error) {
-		c := files[name]
-		v, conflict, err := merge.Combine(ctx, f.store.inScratch, c.base, c.ours, committed)
-		if conflict != "" {
-			return c.ours, err
-		}
-		return v, err
-	})
-}
-
-// freeBranch carries on under a new name if the user has checked the fork's branch out, or anew if it is gone.
-func (f *Fork) freeBranch(ctx context.Context, r *repo.Repo) error {
-	if movable, err := r.Movable(ctx, f.record.Branch); movable || err != nil {
-		return err
-	}
-	start := "refs/heads/" + f.record.Branch
-	if tip, err := r.Tip(ctx, start); err != nil {
-		return err
-	} else if tip == "" {
-		start = "HEAD"
-	}
-	return inOrder(func() error { return f.nameBranch(ctx) }, f.save, func() error { return f.makeBranch(ctx, start) })
 }
 
 // takeOver lays a kept fork's changes on this fork's files. The old fork is removed, unless it holds a version that

@@ -11,6 +11,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/layer"
 )
 
 func TestLayersMakeOneFileSystem(t *testing.T) {
@@ -159,7 +160,7 @@ func TestWaitingOnACommandRespectsTheContext(t *testing.T) {
 	child, idle := w.fork("child", lead), w.fork("idle", lead)
 	w.write(child, "a", "a")
 	w.during(lead, func() {
-		ctx, cancel := context.WithTimeout(w.Context(), tick)
+		ctx, cancel := context.WithTimeout(w.Context(), layer.Tick)
 		defer cancel()
 		_, err := child.Merge(ctx, actors.MergeOptions{})
 		equal(w, errors.Is(err, context.DeadlineExceeded), true)
@@ -171,7 +172,7 @@ func TestWaitingOnACommandRespectsTheContext(t *testing.T) {
 
 func TestAChildsCommandDelaysAMergeOnlySoLong(t *testing.T) {
 	w := newWorld(t, nil)
-	w.patience = tick
+	w.patience = layer.Tick
 	lead := w.fork("lead", nil)
 	w.write(lead, "a", "a")
 	var layer string

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/internal/fork/book"
 	"github.com/aetheel/aetheel/internal/fork/layer"
 )
@@ -56,10 +57,15 @@ type Fork struct {
 	unsynced layer.Unsynced
 	mirror   *mirror
 	replay   []string // record.Landed, from reopening until the next merge
-	// shown holds the files that the last command began with, until its changes are settled.
-	shown map[string]bool
+	// survey is how the files stood as the last command began, until its changes are settled.
+	survey *layer.Survey
+	// aftermath is what the agent has yet to be told of its commands, and changed the names that they were first
+	// to change.
+	aftermath actors.Aftermath
+	changed   []string
 
-	// began is when the fork first looked at its parent's files, in Unix nanoseconds. A merge begins it anew.
+	// began is when the fork first looked at its parent's files, in Unix nanoseconds. A merge begins it anew. Write
+	// trusts an agent to know a file that is older.
 	began atomic.Int64
 	// edits maps each [edit] that is yet to be written to the content that it was made from.
 	edits sync.Map
@@ -166,13 +172,11 @@ func (f *Fork) Close() {
 // release ends this process's hold on the fork. The caller holds the gate.
 func (f *Fork) release() {
 	_ = f.locked(func() error {
+		f.dropMirror()
 		if f.disown != nil {
 			f.disown()
 		}
-		if f.mirror != nil {
-			f.mirror.release()
-		}
-		f.ended, f.disown, f.mirror = true, nil, nil
+		f.ended, f.disown = true, nil
 		return nil
 	})
 	f.store.mu.Lock()

@@ -2,6 +2,8 @@ package fork
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -11,8 +13,8 @@ import (
 	"github.com/aetheel/aetheel/internal/fork/repo"
 )
 
-// byproducts returns the names whose changes stay out of a merge: what commands made and git ignores, unless it was
-// only moved, and what they deleted from an ignored folder that they filled again.
+// byproducts returns the names whose changes stay out of a merge: what commands made and git ignores, unless it may
+// hold a deleted file, and what they deleted from an ignored folder that they filled again.
 func (f *Fork) byproducts(ctx context.Context, entries map[string]layer.Entry) (map[string]bool, error) {
 	made, gone, asked := map[string]layer.Entry{}, map[string]base{}, map[string]bool{}
 	for name, entry := range entries {
@@ -48,10 +50,70 @@ func (f *Fork) byproducts(ctx context.Context, entries map[string]layer.Entry) (
 	for name := range gone {
 		left[name] = ignored[name] && anyParent(name, func(parent string) bool { return rebuilt[parent] })
 	}
-	for name := range made {
+	vanished := vanishedFiles(gone, origins, ignored)
+	for name, entry := range made {
 		left[name] = ignored[name] && (origins[name] == "" || left[origins[name]])
+		if note, _ := f.bases.Get(name); left[name] && !entry.IsDir() && len(vanished) > 0 {
+			// An archive, such as data.csv.gz or backup.tgz, must land if what went into it is deleted.
+			theirs, _ := f.destination().Find(name)
+			isLoose := !note.Exists() && theirs.Info == nil && !ignored[path.Dir(name)]
+			left[name] = !isLoose && !vanished[stem(name)]
+		}
 	}
 	return left, err
+}
+
+// vanishedFiles returns the stems of the deleted files and folders that have not arrived anywhere as they were.
+func vanishedFiles(gone map[string]base, origins map[string]string, ignored map[string]bool) map[string]bool {
+	moved, vanished := map[string]bool{}, map[string]bool{}
+	for _, origin := range origins {
+		moved[origin] = true
+	}
+	for name, note := range gone {
+		if note.Size == 0 && !note.Unknown || moved[name] || ignored[name] && ignored[path.Dir(name)] {
+			continue
+		}
+		vanished[stem(name)] = true
+		for parent := range layer.Parents(name) {
+			if _, deleted := gone[parent]; deleted {
+				vanished[stem(parent)] = true
+			}
+		}
+	}
+	return vanished
+}
+
+// stem is a file's own name up to its first extension.
+func stem(name string) string {
+	first, _, _ := strings.Cut(strings.TrimLeft(path.Base(name), "."), ".")
+	return first
+}
+
+// movedOutOfReach returns the deleted files that a command seems to have moved to a name that cannot merge, such as
+// a hidden one. Their deletion must not merge either. unmergeable says which of those names exist.
+func (f *Fork) movedOutOfReach(entries map[string]layer.Entry, unmergeable map[string]bool) (map[string]bool, error) {
+	sums, stems := map[string]bool{}, map[string]bool{}
+	note := func(name string) error {
+		v, err := f.view()[:1].Version(name)
+		sums[v.Sum], stems[stem(name)] = true, true
+		return err
+	}
+	for name, exists := range unmergeable {
+		if !exists {
+			continue
+		}
+		err := f.view()[:1].Walk(name, func(inner string, _ fs.DirEntry) error { return note(inner) })
+		if err := errors.Join(err, note(name)); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+	}
+	stranded := map[string]bool{}
+	for name, entry := range entries {
+		if was, _ := f.bases.Get(name); entry.Info == nil && was.Size > 0 && (sums[was.Sum] || stems[stem(name)]) {
+			stranded[name] = true
+		}
+	}
+	return stranded, nil
 }
 
 // moves maps new names to the deleted ones that they came from. A file is recognised by its content, and then stands

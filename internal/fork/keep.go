@@ -82,7 +82,6 @@ func (f *Fork) SetAside(id, status string) (kept []string, err error) {
 		aside.record.Status = status
 		aside.began.Store(f.begin().UnixNano())
 		err = inOrder(
-			func() error { return f.handDown(namesOf(changes), f) },
 			func() error { return f.forgetSights(changes) },
 			f.flush, aside.save,
 			func() error { return f.unsynced.Rename(f.path("layer"), aside.path("layer")) },

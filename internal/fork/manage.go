@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/internal/fork/layer"
-	"github.com/aetheel/aetheel/internal/fork/merge"
 )
 
 // names lists a folder that may be missing.
@@ -55,8 +53,12 @@ func (s *Store) describe(ctx context.Context, project, id string) (info actors.F
 	}
 	err = f.look(ctx, func() error {
 		changes, _, err := f.changes(ctx)
-		info = actors.ForkInfo{ID: id, Agent: f.record.Agent, Status: f.record.Status, Files: append([]string{}, paths(changes)...)}
-		return err
+		files := paths(changes)
+		if err != nil { // Telling which names count takes disk space, and files that can be read. These are all that might.
+			files = leaves(f.bases.Names())
+		}
+		info = actors.ForkInfo{ID: id, Agent: f.record.Agent, Status: f.record.Status, Files: append([]string{}, files...)}
+		return ctx.Err()
 	})
 	return info, len(info.Files) > 0 || f.record.Unsettled, err
 }
@@ -91,76 +93,6 @@ func (s *Store) Drop(project, id string) error {
 		return fmt.Errorf("drop fork %s: %w", id, err)
 	}
 	return nil
-}
-
-// Undo takes back every merge of the last request that changed a project, three-way and all or nothing. Each call goes
-// one request further back, until [ErrNothingToUndo].
-func (s *Store) Undo(ctx context.Context, project string) (result actors.Merge, err error) {
-	p, err := s.project(project)
-	if err != nil {
-		return result, err
-	}
-	if !exists(p.path()) {
-		return result, ErrNothingToUndo
-	}
-	err = s.quietly(ctx, p.path(), func() error {
-		return p.exclusively(ctx, func() error {
-			result, err = p.undo(ctx)
-			return err
-		})
-	})
-	return result, err
-}
-
-func (p *project) undo(ctx context.Context) (actors.Merge, error) {
-	request, merges, err := p.lastRequest()
-	if err != nil {
-		return actors.Merge{}, err
-	}
-	plan := merge.NewPlan(layer.Stack{p.dir}, p.store.inScratch)
-	for _, name := range slices.Backward(merges) {
-		steps, err := merge.Archived(filepath.Join(request, name))
-		for _, step := range steps {
-			err = errors.Join(err, plan.Add(ctx, step.Name, step.New, step.Old))
-		}
-		if err != nil {
-			return actors.Merge{}, err
-		}
-	}
-	steps, err := plan.Steps()
-	conflicts := sorted(plan.Conflicts)
-	if err == nil && len(conflicts) == 0 {
-		conflicts, err = p.target().Apply(ctx, steps, request, "")
-	}
-	if err != nil || len(conflicts) > 0 {
-		return actors.Merge{Conflicts: conflicts}, err
-	}
-	var files []string
-	for _, step := range steps {
-		files = append(files, step.Name)
-	}
-	return actors.Merge{Files: leaves(files)}, nil
-}
-
-// lastRequest returns the folder of the request that merged last, and its merges, which are named by their times.
-func (p *project) lastRequest() (dir string, merges []string, err error) {
-	requests, err := names(p.path("undo"))
-	if err != nil {
-		return "", nil, err
-	}
-	for _, request := range requests {
-		found, err := names(p.path("undo", request))
-		if err != nil {
-			return "", nil, err
-		}
-		if len(found) > 0 && (merges == nil || slices.Max(found) > slices.Max(merges)) {
-			dir, merges = p.path("undo", request), found
-		}
-	}
-	if merges == nil {
-		return "", nil, ErrNothingToUndo
-	}
-	return dir, merges, nil
 }
 
 // IDs names every fork in a home, of any project and in any state.

@@ -1,6 +1,7 @@
 package fork
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,9 +49,13 @@ func (f *Fork) merge(ctx context.Context, options actors.MergeOptions, result *a
 		if ask, err = f.needsApproval(ctx, changes); err != nil {
 			return err
 		}
-		return f.commit(ctx, changes)
+		result.Uncommitted, err = f.commit(ctx, changes)
+		return err
 	})
-	if result.Branch = f.record.Branch; err != nil || len(changes) == 0 {
+	if f.record.Committed {
+		result.Branch = f.record.Branch
+	}
+	if err != nil || len(changes) == 0 {
 		return err
 	}
 	attempt := func() error {
@@ -117,8 +122,12 @@ func (f *Fork) holdDestination(ctx context.Context, do func() error) error {
 // plan lays changes on the fork's destination.
 func (f *Fork) plan(ctx context.Context, changes []change) (*merge.Plan, []merge.Step, error) {
 	plan := merge.NewPlan(f.destination(), f.store.inScratch)
+	carries, err := f.mayCarry(changes)
+	if err != nil {
+		return plan, nil, err
+	}
 	for _, c := range changes {
-		reason, err := f.objection(c)
+		reason, err := f.objection(c, carries)
 		if reason != "" {
 			plan.Refuse(c.name, reason)
 		} else if err == nil {
@@ -132,10 +141,37 @@ func (f *Fork) plan(ctx context.Context, changes []change) (*merge.Plan, []merge
 	return plan, steps, err
 }
 
-const unknownBase = "it changed while the task ran, and the version that the task started from is not known"
+const unknownBase = "it changed while a command ran, so the version that the command had is not known"
 
-// objection says why a change conflicts, whatever a three-way merge would make of it.
-func (f *Fork) objection(c change) (string, error) {
+// mayCarry reports whether a command has written a file that could hold what it took from a deleted one.
+func (f *Fork) mayCarry(changes []change) (bool, error) {
+	if !slices.ContainsFunc(changes, change.deletesFile) {
+		return false, nil
+	}
+	for _, c := range changes {
+		if !c.ours.IsFile() || c.ours.Sum == c.base.Sum || c.base.Exists() && c.ours.Sum == c.note.Written {
+			continue
+		}
+		theirs, err := f.destination().Version(c.name)
+		if err != nil || !theirs.Same(c.ours) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// objection says why a change conflicts, whatever a three-way merge would make of it. carries is from [Fork.mayCarry].
+func (f *Fork) objection(c change, carries bool) (string, error) {
+	if carries && c.deletesFile() { // Two moves of one file would leave it there twice.
+		if theirs, err := f.destination().Find(c.name); err != nil || theirs.Info == nil {
+			return "moved or deleted on both sides", err
+		}
+	}
+	if database := merge.Database(c.name); c.note.Database != "" && c.ours.Exists() {
+		if theirs, err := f.destination().Version(database); err != nil || theirs.Sum != c.note.Database {
+			return "it belongs to a version of " + database + " that has been replaced", err
+		}
+	}
 	if c.note.Unknown {
 		if theirs, err := f.destination().Version(c.name); err != nil || !theirs.Same(c.ours) {
 			return unknownBase, err
@@ -172,9 +208,6 @@ func (c change) marked() (bool, error) {
 
 // apply carries out a plan, and empties the fork.
 func (f *Fork) apply(ctx context.Context, changes []change, steps []merge.Step, options actors.MergeOptions) ([]actors.Conflict, error) {
-	if err := f.handDown(namesOf(changes), f); err != nil {
-		return nil, err
-	}
 	sights, err := f.sightsAfter(changes)
 	if err != nil {
 		return nil, err
@@ -198,6 +231,9 @@ func (f *Fork) apply(ctx context.Context, changes []change, steps []merge.Step, 
 			request = now
 		}
 		conflicts, err = f.project.target().Apply(ctx, steps, f.path("layer"), f.project.path("undo", key(request), now))
+		if slices.ContainsFunc(steps, func(step merge.Step) bool { return step.Old.Size+step.New.Size > maxTypedSize }) {
+			_ = f.store.capUndo(ctx, f.project.path()) // The daily sweep tries again, and reports a failure.
+		}
 	}
 	if err != nil || len(conflicts) > 0 {
 		f.record.Landed = nil
@@ -219,7 +255,7 @@ func (f *Fork) receive(ctx context.Context, child *Fork, steps []merge.Step, app
 	if err := f.raise(); err != nil {
 		return nil, err
 	}
-	var names, replaced []string
+	var names []string
 	for _, step := range steps {
 		note, noted := f.bases.Get(step.Name)
 		if !noted {
@@ -233,14 +269,19 @@ func (f *Fork) receive(ctx context.Context, child *Fork, steps []merge.Step, app
 		if (approved || theirs.Approved != nil) && (!noted || !step.New.Exists() || note.approves(step.Old)) {
 			note.Approved = &layer.Version{Mode: step.New.Mode, Sum: step.New.Sum}
 		}
-		note.Wanted, note.Written, note.Unseen = true, theirs.Written, true
-		f.bases.Set(step.Name, note)
-		if names = append(names, step.Name); step.Old.IsFile() {
-			replaced = append(replaced, step.Name)
+		// The agent knows what its own commands have made of the file so far, and not what the child has.
+		if _, seen := f.seen.Get(step.Name); seen && noted && !note.Unseen {
+			if err := f.see(step.Name, step.Old); err != nil {
+				return nil, errors.Join(err, f.settle())
+			}
 		}
+		note.Wanted, note.Written, note.Unseen = true, theirs.Written, true
+		note.Database = cmp.Or(note.Database, theirs.Database)
+		f.bases.Set(step.Name, note)
+		names = append(names, step.Name)
 	}
 	var conflicts []actors.Conflict
-	err := errors.Join(f.handDown(replaced, child), f.flush())
+	err := f.flush()
 	if err == nil {
 		conflicts, err = f.target().Apply(ctx, steps, child.path("layer"), "")
 	}

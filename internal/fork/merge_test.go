@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/fork/layer"
 )
 
 func TestSeparateEditsMergeAndOverlappingOnesAreBothKept(t *testing.T) {
@@ -142,6 +143,8 @@ func TestACommandKeepsWhatSiblingsAndTheParentChangedMeanwhile(t *testing.T) {
 		lead := w.fork("lead", nil)
 		sibling, f, careless := w.fork("sibling", lead), w.fork("task", lead), w.fork("careless", lead)
 		w.read(f, "touched")
+		w.read(f, "rewritten")
+		w.read(careless, "replaced")
 		w.run(sibling, "sed -i s/one/sibling/ edited replaced")
 		w.land(sibling)
 		w.edit(lead, "rewritten", "one", "lead")
@@ -149,7 +152,8 @@ func TestACommandKeepsWhatSiblingsAndTheParentChangedMeanwhile(t *testing.T) {
 		w.run(f, fmt.Sprintf("sed -i s/three/task/ edited touched; printf '%s' > rewritten", edited("three", "task")))
 		w.land(f)
 		w.run(careless, "echo x > replaced")
-		w.conflicts(careless, "replaced")
+		equal(w, w.aftermath(careless).Aside[0].Files, []string{"replaced"})
+		w.land(careless)
 		equal(w, w.contents(lead), files{
 			"edited": edited("one", "sibling", "three", "task"), "rewritten": edited("one", "lead", "three", "task"),
 			"replaced": edited("one", "sibling"), "touched": edited("three", "task"),
@@ -170,8 +174,12 @@ func TestWhatACommandDidMeetsWhatTheUserDid(t *testing.T) {
 		{name: "folder made again", command: "rm -r d; mkdir d; echo -n b > d/b", after: "echo x > d/b", want: "./d ./d/b\n"},
 		{name: "touched only", before: "echo x >> a", command: "touch a bin; : >> d/b", after: "echo y > a", want: "\ny\n"},
 		{name: "odd names", command: `echo x > "$(printf 'z\377')"; echo x > :y`, want: "./d/e/c ./z\xff\n"},
-		{name: "unknown base", before: "sed -i s/three/3/ a", command: "echo x > a", conflict: "a"},
-		{name: "deleted unseen", before: "echo x > d/new", command: "rm -r d", conflict: "d/new"},
+		{name: "edited in turn", before: "echo 4 >> a", command: "echo 5 >> a", want: "three 4 5"},
+		{name: "stashed and popped", before: "sed -i s/two/2/ a", command: "sed -i s/one/1/ a", after: "sed -i s/2/two/ a", want: "1 . .. two"},
+		{name: "moved twice", command: "mv a mine", after: "mv a yours", conflict: "a"},
+		{name: "line moved twice", before: "seq 9 > a", command: "(echo 5; seq 9 | grep -v 5) > a", after: "(seq 9 | grep -v 5; echo 5) > a", conflict: "a"},
+		{name: "database gains a journal", command: "echo x >> bin", after: "echo x > bin-wal", conflict: "bin"},
+		{name: "journal of another database", command: "echo x > bin-wal", after: "echo x >> bin", conflict: "bin-wal"},
 		{name: "deleted folder's file edited", command: "rm -r d", after: "echo x > d/e/c", conflict: "d/e/c"},
 		{name: "edited and deleted", command: "echo x >> a", after: "rm a", conflict: "a"},
 		{name: "created twice", command: "echo x > n", after: "echo y > n", conflict: "n"},
@@ -242,7 +250,7 @@ func TestSettingAsideDoesNotLetAChildOverwriteTheUser(t *testing.T) {
 		w.edit(lead, "a", "one", "lead")
 		w.save("a", edited("one", "user"))
 		child := w.fork("child", lead)
-		stale := w.run(child, "cat a")
+		stale := w.read(child, "a")
 		w.conflicts(lead, "a")
 		kept, err := lead.SetAside("aside", "conflict")
 		w.ok(err)
@@ -295,7 +303,7 @@ func TestAChildWorksWhileItsParentsCommandRuns(t *testing.T) {
 
 func TestAFileDeletedDuringACommandDoesNotComeBack(t *testing.T) {
 	bothWays(t, files{"a": lines, "b": lines, "both": "x", "d/c": lines, "earlier": "x"}, func(w *world) {
-		w.patience = tick
+		w.patience = layer.Tick
 		lead := w.fork("lead", nil)
 		f, sibling := w.fork("task", lead), w.fork("sibling", lead)
 		w.run(sibling, "rm b")

@@ -8,23 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/fork/repo"
 )
-
-// tick is the most by which the kernel's file times lag the clock. A command starts at least this long after the
-// moment that those times will be compared with.
-const tick = 10 * time.Millisecond
-
-// A mirror is a plain copy of a fork for commands that cannot mount it. The fork's layer stays the only truth: the
-// copy is refreshed before each command, and its changes are collected after.
-type mirror struct {
-	layer.Copy
-	release func()
-}
 
 // Mount implements [actors.Files]. A plain folder holds no hidden files, so it needs no masks.
 func (f *Fork) Mount(ctx context.Context, overlay bool, run func(actors.Mount) error) error {
@@ -48,15 +36,20 @@ func (f *Fork) Mount(ctx context.Context, overlay bool, run func(actors.Mount) e
 			}
 			defer remove()
 		}
+		survey, hidden, err := f.surveyFor(ctx, view)
+		if err != nil {
+			return err
+		}
 		// Layers may not overlap, as they would with the home inside the project.
 		if overlay && f.project.home == "" {
-			return f.runLayered(ctx, view, mount, run)
+			mount.Hidden = hidden
+			return f.runLayered(view, survey, mount, run)
 		}
 		if err := f.refresh(ctx, view, prefix); err != nil {
 			return err
 		}
 		release()
-		return f.runMirrored(view, mount, run)
+		return f.runMirrored(view, survey, mount, run)
 	})
 }
 
@@ -115,23 +108,20 @@ func (f *Fork) withGit(ctx context.Context, r *repo.Repo, view layer.Stack) (wit
 	return slices.Insert(slices.Clone(view), len(view)-1, dir), remove, nil
 }
 
-func (f *Fork) runLayered(ctx context.Context, view layer.Stack, mount actors.Mount, run func(actors.Mount) error) error {
-	began, shown := f.begin(), map[string]bool{}
-	err := view.Walk(".", func(name string, entry fs.DirEntry) error {
-		switch {
-		case f.project.hides(name):
-			mount.Hidden = append(mount.Hidden, name)
-		case !entry.IsDir():
-			shown[name] = true
-			return nil
-		case name != ".git/objects" && !strings.HasSuffix(name, "/.git/objects"):
-			return ctx.Err()
+// surveyFor looks over the files that a command is about to get, and lists those to be masked.
+func (f *Fork) surveyFor(ctx context.Context, view layer.Stack) (survey *layer.Survey, hidden []string, err error) {
+	f.begin()
+	survey, err = view.Survey(ctx, func(name string, entry fs.DirEntry) bool {
+		if f.project.hides(name) {
+			hidden = append(hidden, name)
+			return true
 		}
-		return fs.SkipDir
+		return entry.IsDir() && strings.HasSuffix("/"+name, "/.git/objects")
 	})
-	if err != nil {
-		return err
-	}
+	return survey, hidden, err
+}
+
+func (f *Fork) runLayered(view layer.Stack, survey *layer.Survey, mount actors.Mount, run func(actors.Mount) error) error {
 	mount.Layers = slices.Clone(view)
 	slices.Reverse(mount.Layers)
 	if f.readOnly {
@@ -146,11 +136,10 @@ func (f *Fork) runLayered(ctx context.Context, view layer.Stack, mount actors.Mo
 	}
 	// The kernel leaves a folder there that not even its owner can read.
 	defer func() { _ = layer.RemoveTree(context.Background(), mount.Work) }()
-	if err := f.unsettle(shown); err != nil {
+	if err := f.unsettle(survey, ""); err != nil {
 		return err
 	}
 	index := repo.ReadIndex(view[1:])
-	time.Sleep(time.Until(began.Add(tick)))
 	// Unmounting an overlay puts its upper folder on disk.
 	return errors.Join(run(mount), f.locked(func() error { return errors.Join(f.settle(), f.dropIndex(index)) }))
 }
@@ -162,56 +151,4 @@ func (f *Fork) dropIndex(below repo.Index) error {
 		return nil
 	}
 	return os.Remove(filepath.Join(upper[0], repo.IndexName))
-}
-
-// refresh brings the mirror up to date. It lies under prefix, so that git finds the top of its working tree.
-func (f *Fork) refresh(ctx context.Context, view layer.Stack, prefix string) error {
-	f.begin()
-	if f.mirror == nil {
-		dir, release, err := f.store.scratch(ctx)
-		if err != nil {
-			return err
-		}
-		f.mirror = &mirror{layer.Copy{Dir: filepath.Join(dir, "files", prefix)}, release}
-		if f.readOnly {
-			f.store.register(dir, f)
-		}
-	}
-	return f.project.copyTo(ctx, &f.mirror.Copy, view)
-}
-
-// copyTo makes a copy show view without the hidden files, and keeps git from missing them there.
-func (p *project) copyTo(ctx context.Context, to *layer.Copy, view layer.Stack) error {
-	if err := to.Refresh(ctx, view, p.hides); err != nil {
-		return err
-	}
-	r := repo.Find(ctx, p.dir)
-	if r == nil {
-		return nil
-	}
-	defer to.Disregard(repo.IndexName)
-	return r.Excuse(to.Dir, p.conceals)
-}
-
-func (f *Fork) runMirrored(view layer.Stack, mount actors.Mount, run func(actors.Mount) error) error {
-	mount.Dir = f.mirror.Dir
-	time.Sleep(tick)
-	if f.readOnly {
-		return run(mount)
-	}
-	if err := f.unsettle(f.mirror.Files()); err != nil {
-		return err
-	}
-	index := repo.ReadIndex(layer.Stack{mount.Dir})
-	return errors.Join(run(mount), f.locked(func() error {
-		if repo.ReadIndex(layer.Stack{mount.Dir}).Refreshes(index) {
-			f.mirror.Disregard(repo.IndexName)
-		}
-		// Ancestors' layers may have come and gone, but a stand-in .git must stay under what git has deleted from it.
-		now := f.view()
-		if standIn := view[len(view)-2]; filepath.Base(standIn) == "git" {
-			now = slices.Insert(now, len(now)-1, standIn)
-		}
-		return errors.Join(f.mirror.Collect(now, f.unsynced), f.settle())
-	}))
 }

@@ -73,6 +73,7 @@ func (f *Fork) shelve() error {
 	if f.disown == nil {
 		return nil
 	}
+	f.dropMirror()
 	if touch(f.path()); f.layered {
 		return nil
 	}

@@ -72,7 +72,7 @@ func (p *project) target() merge.Target {
 func (f *Fork) target() merge.Target { return f.store.target(f.view(), f.path("merging")) }
 
 func (s *Store) target(stack layer.Stack, plan string) merge.Target {
-	return merge.Target{Stack: stack, Plan: plan, Discard: s.discard, Scratch: s.inScratch, Checkpoint: s.checkpoint}
+	return merge.Target{Stack: stack, Plan: plan, Discard: s.discard, Scratch: s.inScratch, Pool: s.pool(), Checkpoint: s.checkpoint}
 }
 
 // exclusively runs do while no other merge, in any process, changes the project.

@@ -323,11 +323,15 @@ func (m *team) audit() {
 	}
 }
 
-// A failure prints its seed, for -rapid.seed. Give -rapid.checks for a longer run.
-func TestNoChangeIsEverLost(t *testing.T) {
+func runBriefly() {
 	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
 		_ = checks.Value.Set("20")
 	}
+}
+
+// A failure prints its seed, for -rapid.seed. Give -rapid.checks for a longer run.
+func TestNoChangeIsEverLost(t *testing.T) {
+	runBriefly()
 	testenv.Need(t, "git")
 	t.Run("copies", func(t *testing.T) { checkTeams(t, false) })
 	t.Run("overlays and copies", func(t *testing.T) {

@@ -24,7 +24,7 @@ func (s *Store) Prune(ctx context.Context, age time.Duration, needed func(id str
 				return nil
 			}
 			err := ifClosed(dir, func() error {
-				records, err := book.Load[record](filepath.Join(dir, recordName))
+				records, err := book.Load[record](filepath.Join(dir, recordName), "")
 				if err != nil {
 					return err
 				}

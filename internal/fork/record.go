@@ -18,9 +18,15 @@ type record struct {
 	Strategy config.Strategy `json:"strategy"`
 	Status   string          `json:"status"`
 	// Ancestors are ids, nearest first.
-	Ancestors  []string `json:"ancestors,omitempty"`
-	Began      int64    `json:"began"`
-	Branch     string   `json:"branch,omitempty"`
+	Ancestors []string `json:"ancestors,omitempty"`
+	Began     int64    `json:"began"`
+	Branch    string   `json:"branch,omitempty"`
+	// Committed says that Branch has a commit of this fork's.
+	Committed bool `json:"committed,omitempty"`
+	// Commanded is when the last command began, in Unix nanoseconds.
+	Commanded int64 `json:"commanded,omitempty"`
+	// CopyPrefix leads from the top of the fork's plain copy to the project, while a command runs there.
+	CopyPrefix string   `json:"copy_prefix,omitempty"`
 	Unresolved []string `json:"unresolved,omitempty"`
 	// Unsettled says that the layer may hold changes that have no base yet, so it must not be merged as it is.
 	Unsettled bool `json:"unsettled,omitempty"`
@@ -66,7 +72,7 @@ func (f *Fork) start(ctx context.Context, spec actors.ForkSpec) error {
 
 // load reads the fork from disk.
 func (f *Fork) load() (err error) {
-	if f.records, err = book.Load[record](f.path(recordName)); err != nil {
+	if f.records, err = book.Load[record](f.path(recordName), ""); err != nil {
 		return err
 	}
 	stored, ok := f.records.Get(recordName)
@@ -83,11 +89,11 @@ func (f *Fork) load() (err error) {
 		f.replay, f.record.Unsettled = stored.Landed, false
 	}
 	if !f.readOnly {
-		if f.seen, err = book.Load[sight](f.path("seen")); err != nil {
+		if f.seen, err = book.Load[sight](f.path("seen"), f.store.pool()); err != nil {
 			return err
 		}
 	}
-	f.bases, err = book.Load[base](f.path("layer", "bases"))
+	f.bases, err = book.Load[base](f.path("layer", "bases"), f.store.pool())
 	if err == nil && !f.layered && len(f.bases.Names()) > 0 {
 		err = errors.New("its files have gone missing from " + f.path("layer"))
 	}
@@ -102,7 +108,7 @@ func (f *Fork) resume(ctx context.Context) error {
 	if err := f.target().Recover(ctx); err != nil {
 		return err
 	}
-	return f.settle()
+	return inOrder(f.rescueCopy, f.settle)
 }
 
 // compact keeps the books that outlast merges from growing with the fork's age. If it fails, as on a full disk, they
@@ -149,7 +155,7 @@ func (f *Fork) makeLayer() error {
 
 // emptied notes that the layer has been moved away.
 func (f *Fork) emptied() {
-	f.layered, f.copied, f.bases = false, false, book.New[base](f.path("layer", "bases"))
+	f.layered, f.copied, f.bases = false, false, book.New[base](f.path("layer", "bases"), f.store.pool())
 }
 
 func exists(file string) bool {

@@ -7,64 +7,78 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/aetheel/aetheel/internal/fork/layer"
+	"github.com/aetheel/aetheel/internal/fork/merge"
 )
 
-// noteCommand notes the base of a name that a command has changed.
+// noteCommand notes the base of a name that a command has changed: the parent's version, as it stood while the command
+// ran. What the agent has read plays no part in that.
 func (f *Fork) noteCommand(name string) error {
-	v, known, err := f.steady(f.below(), name)
+	had, known, err := f.survey.Had(f.below(), name)
 	if err != nil {
 		return err
 	}
-	if !v.Exists() && f.shown[name] { // It was deleted under the command.
-		known = false
-	}
-	last, seen := f.seen.Get(name)
-	unseen := seen && (last.Unknown || last.Sum != v.Sum)
-	created := !v.Exists() && f.shown != nil && !f.shown[name] // The command found nothing there.
-	if !created && (!known || seen && (last.Pinned || !v.Exists())) {
+	if !known {
 		ours, err := f.view().Version(name)
 		if err != nil {
 			return err
 		}
-		// If the command changed nothing, any base will do. If it brought back what the fork had seen, it has undone
-		// somebody's change, perhaps unawares.
-		if known = ours.Same(v); !known {
-			v, known = f.seen.Fetch(last.Stored), seen && !last.Unknown && !ours.Same(last.Version)
+		// If both sides have arrived at one version, there is nothing to merge. Nor has a folder any content to lose.
+		now, err := f.below().Version(name)
+		had, known = now, err == nil && (ours.Same(now) || ours.Mode.IsDir() && !now.Exists())
+	}
+	note, err := f.newBase(had, known)
+	if err != nil {
+		return err
+	}
+	last, seen := f.seen.Get(name)
+	note.Unseen = seen && (last.Unknown || last.Sum != had.Sum)
+	if database := merge.Database(name); database != name {
+		v, _, err := f.survey.Had(f.below(), database)
+		if err != nil {
+			return err
 		}
+		note.Database = v.Sum
 	}
-	note, err := f.newBase(v, known)
-	if err == nil {
-		note.Unseen = unseen && !created
-		f.bases.Set(name, note)
-	}
-	return err
+	f.bases.Set(name, note)
+	f.changed = append(f.changed, name)
+	return nil
 }
 
-// unsettle readies the fork for a command that begins with the files shown. Should a crash cut the command off, the
-// record keeps the fork from passing for empty.
-func (f *Fork) unsettle(shown map[string]bool) error {
+// unsettle readies the fork for a command. Should a crash cut the command off, the record keeps the fork from passing
+// for empty. copyPrefix is empty unless the command runs in the mirror.
+func (f *Fork) unsettle(survey *layer.Survey, copyPrefix string) error {
 	return f.locked(func() error {
-		f.shown, f.record.Unsettled = shown, true
-		return inOrder(f.write, f.flush)
+		f.survey, f.changed = survey, nil
+		f.record.Unsettled, f.record.Commanded, f.record.CopyPrefix = true, survey.Began.UnixNano(), copyPrefix
+		return inOrder(f.saveUnseen, f.write, f.flush)
 	})
 }
 
 // settle brings the bases in line with the fork's layer, after a command or a crash.
 func (f *Fork) settle() error {
+	if f.survey == nil {
+		f.survey = &layer.Survey{Began: time.Unix(0, max(f.record.Commanded, f.begin().UnixNano()))}
+	}
 	present := map[string]bool{}
-	if err := f.settleFolder(".", false, present); err != nil {
+	err := f.settleFolder(".", false, present)
+	if err == nil && f.record.Unsettled {
+		err = f.guardRewrites(present)
+	}
+	if err != nil {
 		f.record.Unsettled = true
 		return err
 	}
+	f.survey = nil
 	if err := f.prune(slices.DeleteFunc(f.bases.Names(), func(name string) bool { return present[name] })); err != nil {
 		return err
 	}
 	if err := f.flush(); err != nil || !f.record.Unsettled {
 		return err
 	}
-	f.shown, f.record.Unsettled = nil, false
+	f.record.Unsettled, f.record.CopyPrefix = false, ""
 	return f.write()
 }
 

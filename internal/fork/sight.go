@@ -14,8 +14,7 @@ import (
 // A sight is the last version of a file that an agent knew in full, which may be its absence.
 type sight struct {
 	book.Stored
-	// Pinned says that the file has been replaced in an ancestor's layer, so its change time tells nothing.
-	Pinned  bool `json:"pinned,omitempty"`
+	// Unknown says that the agent may have another version in mind, so it must read the file before it writes all of it.
 	Unknown bool `json:"unknown,omitempty"`
 	// Read says that the agent has been shown all of the file, or has written it, in this version or an earlier one.
 	Read bool `json:"read,omitempty"`
@@ -65,7 +64,7 @@ func (f *Fork) Seen(name string, shown actors.Sight) error {
 		}
 		if shown.First <= last.Next {
 			if shown.Next == 0 {
-				return f.learn(name, v, sight{Pinned: last.Pinned, Read: !shown.Missing})
+				return f.learn(name, v, sight{Read: !shown.Missing})
 			}
 			last.Next = max(last.Next, shown.Next)
 		}
@@ -77,7 +76,9 @@ func (f *Fork) Seen(name string, shown actors.Sight) error {
 		if ok && known.Same(v) {
 			return f.learn(name, v, last)
 		}
-		last.Unknown = last.Unknown || !seen
+		if !seen {
+			return f.glimpse(name, v, last)
+		}
 		return f.remember(name, last)
 	}))
 }
@@ -101,7 +102,31 @@ func (f *Fork) learn(name string, v layer.Version, s sight) error {
 // see notes that the agent has v in mind, though it may not have been shown it.
 func (f *Fork) see(name string, v layer.Version) error {
 	last, _ := f.seen.Get(name)
-	return f.seeAs(name, v, sight{Pinned: last.Pinned, Read: last.Read})
+	return f.seeAs(name, v, sight{Read: last.Read})
+}
+
+// glimpse notes the first version of a file that the agent has seen only a part of.
+func (f *Fork) glimpse(name string, v layer.Version, s sight) (err error) {
+	if err := f.claim(); err != nil {
+		return err
+	}
+	s.Unknown = true
+	if s.Stored, err = f.seen.Store(v); err != nil {
+		return err
+	}
+	return f.remember(name, s)
+}
+
+// recall replaces the version that the agent has in mind, and nothing else that is known of it.
+func (f *Fork) recall(name string, v layer.Version) (err error) {
+	last, _ := f.seen.Get(name)
+	if last.Same(v) {
+		return nil
+	}
+	if last.Stored, err = f.seen.Store(v); err != nil {
+		return err
+	}
+	return f.remember(name, last)
 }
 
 // seeAs stores s as the sight of the version v.
@@ -162,42 +187,6 @@ func (f *Fork) inherit(old *Fork) error {
 	return f.seen.Flush(layer.Unsynced{})
 }
 
-// handDown tells the forks that look through this one what they saw under names, before that changes. The fork that
-// brings the change needs no telling.
-func (f *Fork) handDown(names []string, bringer *Fork) error {
-	for _, heir := range f.store.openForks() {
-		if heir == bringer || heir.family != f.family || !heir.started || heir.ended ||
-			!slices.Contains(heir.below(), f.path("layer", "upper")) {
-			continue
-		}
-		for _, name := range names {
-			if err := heir.pin(name); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (f *Fork) pin(name string) error {
-	last, seen := f.seen.Get(name)
-	if !seen {
-		v, known, err := f.steady(f.below(), name)
-		if err == nil && known {
-			err = f.see(name, v)
-		}
-		if err != nil && !errors.Is(err, layer.ErrChanged) {
-			return err
-		}
-		last, seen = f.seen.Get(name)
-	}
-	if last.Pinned {
-		return nil
-	}
-	last.Pinned, last.Unknown = true, last.Unknown || !seen
-	return f.remember(name, last)
-}
-
 // sightsAfter returns what the agent will know of the files it has handled once they are merged: its own versions.
 func (f *Fork) sightsAfter(changes []change) (map[string]sight, error) {
 	sights := map[string]sight{}
@@ -224,11 +213,18 @@ func (f *Fork) forgetSights(changes []change) error {
 		if err != nil {
 			return err
 		}
-		if below.Info == nil {
+		last, seen := f.seen.Get(c.name)
+		if below.Info == nil && !c.base.Exists() && !c.note.Unknown {
 			f.seen.Delete(c.name)
-		} else {
-			f.seen.Set(c.name, sight{Unknown: true})
+			continue
 		}
+		// What others have done since the change began is news to the agent, as is any that it had not read before.
+		if !seen || !c.note.Unseen && !c.note.Unknown {
+			if last.Stored, err = f.seen.Store(c.base); err != nil {
+				return err
+			}
+		}
+		f.seen.Set(c.name, sight{Stored: last.Stored, Unknown: true})
 	}
 	return f.seen.Flush(layer.Unsynced{})
 }
@@ -241,8 +237,8 @@ func (f *Fork) forgetLeftOut(leftOut []string) error {
 	left := func(name string) bool { _, found := slices.BinarySearch(leftOut, name); return found }
 	var lost []change
 	for _, name := range f.seen.Names() {
-		if _, noted := f.bases.Get(name); noted && (left(name) || anyParent(name, left)) {
-			lost = append(lost, change{name: name})
+		if note, noted := f.bases.Get(name); noted && (left(name) || anyParent(name, left)) {
+			lost = append(lost, change{name: name, note: note, base: f.bases.Fetch(note.Stored)})
 		}
 	}
 	return f.forgetSights(lost)

@@ -9,6 +9,8 @@
 //	forks/ID/seen.*         the versions that its agent was shown
 //	forks/ID/layer/         upper/, bases.* and any snapshot; one rename takes them all away when they are merged
 //	forks/ID/merging/       the plan of a merge into this fork, while it runs
+//	forks/ID/copy/          a plain copy, for commands that cannot mount the layers
+//	large/                  links to the large versions, so that each is stored once
 //	idle/ID/                a closed fork that has no layer, until it is opened again
 //	projects/KEY/merging/   the same for a project
 //	projects/KEY/undo/      the plans of finished merges, by request
@@ -34,6 +36,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/book"
 	"github.com/aetheel/aetheel/internal/fork/layer"
 )
 
@@ -42,6 +45,7 @@ var (
 	ErrNotFound      = errors.New("no such fork")
 	ErrInUse         = errors.New("the fork is in use by a running task")
 	ErrNothingToUndo = errors.New("nothing to undo in this project")
+	ErrUndoneAlready = errors.New("the files are already as they were before the last request, perhaps by a stash or another branch, so nothing was changed")
 )
 
 // A Store holds the forks of one home. Several processes may each have one on the same home.
@@ -59,6 +63,7 @@ type Store struct {
 	realHome func() string
 	// patience is how long a merge waits for commands that only read its destination.
 	patience time.Duration
+	maxUndo  int64
 	// checkpoint is called between the steps of a merge, where tests crash it.
 	checkpoint func()
 
@@ -79,7 +84,7 @@ func New(home string, hidden func(name string) bool) *Store {
 	return &Store{
 		Guarded: func(string) bool { return false },
 		home:    home, hidden: hidden, realHome: sync.OnceValue(func() string { return realPath(home) }),
-		patience: 2 * time.Second, checkpoint: func() {}, open: map[string]*Fork{},
+		patience: 2 * time.Second, maxUndo: maxUndo, checkpoint: func() {}, open: map[string]*Fork{},
 	}
 }
 
@@ -179,6 +184,8 @@ func checkID(id string) error {
 	}
 	return nil
 }
+
+func (s *Store) pool() book.Pool { return book.Pool(filepath.Join(s.home, "large")) }
 
 // trashName returns a fresh name in the trash.
 func (s *Store) trashName() string { return filepath.Join(s.home, "trash", rand.Text()) }

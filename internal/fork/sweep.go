@@ -78,7 +78,7 @@ func (s *Store) emptyTrash(ctx context.Context) error {
 			failed = errors.Join(failed, layer.RemoveTree(ctx, dir), lock.Close())
 		}
 	}
-	return failed
+	return errors.Join(failed, s.pool().Sweep(ctx))
 }
 
 // trashed lists the trash at a moment when no scratch folder is half made.
@@ -109,7 +109,7 @@ func (s *Store) expire(ctx context.Context) (searched bool, err error) {
 	}
 	failed := errors.Join(
 		each(ctx, filepath.Dir(stamp), func(ctx context.Context, project string) error {
-			return oldRequests(ctx, project, retention, s.discard)
+			return errors.Join(oldRequests(ctx, project, retention, s.discard), s.capUndo(ctx, project))
 		}),
 		each(ctx, forks, s.expireFork),
 		each(ctx, filepath.Join(s.home, "idle"), s.expireFork),
@@ -171,7 +171,7 @@ func (s *Store) expireFork(ctx context.Context, dir string) error {
 
 // holdsChanges judges the fork in dir, which may be of any project.
 func (s *Store) holdsChanges(ctx context.Context, dir string) (bool, error) {
-	records, err := book.Load[record](filepath.Join(dir, recordName))
+	records, err := book.Load[record](filepath.Join(dir, recordName), "")
 	if err != nil {
 		return false, err
 	}

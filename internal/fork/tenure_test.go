@@ -12,6 +12,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/testenv"
 	"github.com/aetheel/aetheel/persistence"
 	"github.com/aetheel/aetheel/persistence/postgres"
@@ -138,7 +139,7 @@ func outliveCommand(t *testing.T, w *world, url string) {
 		select {
 		case <-ended:
 			t.Fatal("the command did not start")
-		case <-time.After(tick):
+		case <-time.After(layer.Tick):
 		}
 	}
 	lose()

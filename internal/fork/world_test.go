@@ -18,6 +18,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/testenv"
 )
 
@@ -225,6 +226,13 @@ func (w *world) runIn(m actors.Mount, script string) (string, error) {
 	return shell("/", append(argv, "--chdir", w.dir, "sh", "-ec", script)...)
 }
 
+func (w *world) aftermath(f actors.Fork) actors.Aftermath {
+	w.Helper()
+	news, err := f.Aftermath(true)
+	w.ok(err)
+	return news
+}
+
 func (w *world) try(f actors.Fork) actors.Merge {
 	w.Helper()
 	result, err := f.Merge(w.Context(), actors.MergeOptions{})
@@ -291,7 +299,7 @@ func (w *world) contents(tree fs.FS) files {
 func (w *world) project() files { w.Helper(); return w.contents(os.DirFS(w.dir)) }
 
 // later makes sure that the next change to a file gets a time after now.
-func later() { time.Sleep(tick) }
+func later() { time.Sleep(layer.Tick) }
 
 // lines is a text whose lines are far enough apart to be edited separately.
 const lines = "one\n.\n..\ntwo\n...\n....\nthree\n"

@@ -45,7 +45,7 @@ func (f *Fork) Write(ctx context.Context, name string, content []byte) error {
 		case entry.Info != nil && !entry.Info.Mode().IsRegular():
 			return layer.ErrIrregular
 		}
-		now, err := entry.Version()
+		now, err := entry.InMemory()
 		if err != nil {
 			return err
 		}
@@ -73,8 +73,7 @@ func (f *Fork) replaceFile(ctx context.Context, name string, ours, now layer.Ver
 	if err := f.put(name, now, result, !result.Same(ours)); err != nil {
 		return err
 	}
-	last, _ := f.seen.Get(name)
-	return f.seeAs(name, ours, sight{Pinned: last.Pinned, Read: true})
+	return f.seeAs(name, ours, sight{Read: true})
 }
 
 // editFile shows the agent nothing: it knows the result only if it knew the original.
@@ -94,10 +93,18 @@ func (f *Fork) editFile(ctx context.Context, name string, original, ours, now la
 	if current {
 		return f.see(name, result)
 	}
-	if _, seen := f.seen.Get(name); seen {
-		return nil
+	last, seen := f.seen.Get(name)
+	if !seen || last.Unknown && !last.Exists() {
+		return f.glimpse(name, result, last)
 	}
-	return f.remember(name, sight{Unknown: true})
+	recalled := f.seen.Fetch(last.Stored)
+	if recalled.IsFile() {
+		recalled.Mode = ours.Mode
+	}
+	if err := f.follow(ctx, name, recalled, original, ours); !errors.Is(err, layer.ErrChanged) {
+		return err
+	}
+	return nil
 }
 
 // lay carries the change from known to ours over to now. It refuses one that clashes, or of which nothing would be left.
@@ -119,7 +126,6 @@ func (f *Fork) put(name string, old, v layer.Version, unseen bool) error {
 	}
 	edit := f.view().Edit(f.unsynced)
 	err := inOrder(
-		func() error { return f.handDown([]string{name}, f) },
 		func() error { return f.noteWrite(name, old, v, unseen) },
 		func() error { return edit.Stage(name, v) },
 		f.flush,

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/internal/show"
+	"github.com/aetheel/aetheel/internal/fork"
 )
 
 func forkCommands() []Command {
@@ -19,14 +21,25 @@ func forkCommands() []Command {
 		{Name: "fork drop", Args: "ID", Summary: "Discard a kept fork", Reach: Admins, Run: ownFork(func(_ context.Context, c *Call) (Output, error) {
 			return says("Dropped %s.", c.Args[0]), c.Runtime.Forks.Drop(c.Config().Project, c.Args[0])
 		})},
-		{Name: "undo", Summary: "Take back what the last request changed in this project", Reach: Admins, Run: func(ctx context.Context, c *Call) (Output, error) {
-			if c.Config().Walled() && !c.inOwnFolder() {
-				return Output{}, actors.Misuse("others may work in this project too, so only its owner can undo there")
-			}
-			undone, err := c.Runtime.Forks.Undo(ctx, c.Config().Project)
-			return applied("Restored", undone, err)
-		}},
+		{
+			Name: "undo", Summary: "Take back what the last request changed in this project", Reach: Admins, Run: undo,
+			Flags: []Flag{{Name: "skip", Usage: "leave the last request's changes, so that the one before can be undone", Switch: true}},
+		},
 	}
+}
+
+func undo(ctx context.Context, c *Call) (Output, error) {
+	if c.Config().Walled() && !c.inOwnFolder() {
+		return Output{}, actors.Misuse("others may work in this project too, so only its owner can undo there")
+	}
+	if c.has("skip") {
+		return says("Skipped the last request. The next undo takes back the one before."), c.Runtime.Forks.SkipUndo(ctx, c.Config().Project)
+	}
+	undone, err := c.Runtime.Forks.Undo(ctx, c.Config().Project)
+	if errors.Is(err, fork.ErrUndoneAlready) {
+		err = Conflict(err.Error() + ". To reach the request before it, use undo --skip")
+	}
+	return applied("Restored", undone, err)
 }
 
 func listForks(ctx context.Context, c *Call) (Output, error) {
@@ -80,7 +93,7 @@ func applied(verb string, merge actors.Merge, err error) (Output, error) {
 	}
 	lines := append([]string{fmt.Sprintf("%s %s.", verb, show.Count(len(merge.Files), "file"))}, merge.Files...)
 	if len(merge.LeftOut) > 0 {
-		lines = append(lines, "Left out, as they are ignored, hidden or not ordinary files: "+strings.Join(merge.LeftOut, ", "))
+		lines = append(lines, "Left out, as they are ignored, hidden, moved to a hidden name or not ordinary files: "+strings.Join(merge.LeftOut, ", "))
 	}
 	return Output{Text: strings.Join(lines, "\n  ")}, err
 }

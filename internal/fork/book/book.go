@@ -22,13 +22,15 @@ const header = `{"format":1}`
 // A Book maps names to notes. It holds no file open, and has one writer at a time.
 type Book[Note any] struct {
 	log, pack string
+	pool      Pool
 	notes     map[string]Note
 	// lines counts the lines of the log, outdated ones included.
 	lines int
 	// size is how much of the log is whole; a crash may have left more.
 	size    int64
 	pending []line[Note]
-	packed  bool
+	// stored are the files that versions have been written to since the last Flush.
+	stored layer.Unsynced
 }
 
 // A line with no note deletes one. Names are escaped, because JSON cannot hold every file name.
@@ -40,13 +42,13 @@ type line[Note any] struct {
 }
 
 // New returns an empty book whose files will begin with prefix.
-func New[Note any](prefix string) *Book[Note] {
-	return &Book[Note]{log: prefix + ".log", pack: prefix + ".pack", notes: map[string]Note{}}
+func New[Note any](prefix string, pool Pool) *Book[Note] {
+	return &Book[Note]{log: prefix + ".log", pack: prefix + ".pack", pool: pool, notes: map[string]Note{}, stored: layer.Unsynced{}}
 }
 
 // Load reads a book, up to any line that a crash cut off. A missing book is empty.
-func Load[Note any](prefix string) (*Book[Note], error) {
-	b := New[Note](prefix)
+func Load[Note any](prefix string, pool Pool) (*Book[Note], error) {
+	b := New[Note](prefix, pool)
 	data, err := os.ReadFile(b.log)
 	if err != nil && !layer.Missing(err) {
 		return nil, err
@@ -119,10 +121,10 @@ func (b *Book[Note]) Flush(unsynced layer.Unsynced) error {
 	if err := errors.Join(err, file.Truncate(size), file.Close()); err != nil {
 		return err
 	}
-	if unsynced.Add(b.log); b.packed {
-		unsynced.Add(b.pack, filepath.Dir(b.pack))
-	}
-	b.size, b.lines, b.pending, b.packed = size, b.lines+len(b.pending), nil, false
+	unsynced.Add(b.log)
+	maps.Copy(unsynced, b.stored)
+	clear(b.stored)
+	b.size, b.lines, b.pending = size, b.lines+len(b.pending), nil
 	return nil
 }
 
@@ -130,6 +132,8 @@ func (b *Book[Note]) Flush(unsynced layer.Unsynced) error {
 type Stored struct {
 	layer.Version
 	At int64 `json:"at,omitempty"`
+	// Apart says that the content is in a file of its own, and not in the pack.
+	Apart bool `json:"apart,omitempty"`
 }
 
 // Store copies a version into the book, for a note to refer to.
@@ -138,11 +142,15 @@ func (b *Book[Note]) Store(v layer.Version) (Stored, error) {
 	if v.Sum == "" {
 		return stored, nil
 	}
+	if v.Size >= large {
+		stored.Apart = true
+		return stored, b.pool.link(v, b.apart(v), b.stored)
+	}
 	file, err := os.OpenFile(b.pack, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return stored, err
 	}
-	b.packed = true
+	b.stored.Add(b.pack, filepath.Dir(b.pack))
 	if stored.At, err = file.Seek(0, io.SeekEnd); err == nil {
 		_, err = v.WriteTo(file)
 	}
@@ -153,6 +161,9 @@ func (b *Book[Note]) Store(v layer.Version) (Stored, error) {
 func (b *Book[Note]) Fetch(stored Stored) layer.Version {
 	v := stored.Version
 	v.Source = func() (io.ReadCloser, error) {
+		if stored.Apart {
+			return os.Open(b.apart(v))
+		}
 		file, err := os.Open(b.pack)
 		return struct {
 			io.Reader
@@ -161,3 +172,7 @@ func (b *Book[Note]) Fetch(stored Stored) layer.Version {
 	}
 	return v
 }
+
+const apartSuffix = ".large"
+
+func (b *Book[Note]) apart(v layer.Version) string { return filepath.Join(b.pack+apartSuffix, v.Sum) }

@@ -28,14 +28,14 @@ func add(t *testing.T, b *Book[Stored], name string) {
 
 func TestALogCutAnywhereOpensAndGrows(t *testing.T) {
 	prefix := filepath.Join(t.TempDir(), "notes")
-	add(t, New[Stored](prefix), "a/\xff")
+	add(t, New[Stored](prefix, ""), "a/\xff")
 	whole := must(os.ReadFile(prefix + ".log"))
 	for cut := range len(whole) + 1 {
 		if err := os.WriteFile(prefix+".log", whole[:cut], 0o600); err != nil {
 			t.Fatal(err)
 		}
-		add(t, must(Load[Stored](prefix)), "b")
-		b, want := must(Load[Stored](prefix)), []string{"b"}
+		add(t, must(Load[Stored](prefix, "")), "b")
+		b, want := must(Load[Stored](prefix, "")), []string{"b"}
 		if cut == len(whole) {
 			want = []string{"a/\xff", "b"}
 		}
@@ -52,7 +52,7 @@ func TestALogCutAnywhereOpensAndGrows(t *testing.T) {
 
 func TestLostContentIsNoticed(t *testing.T) {
 	prefix := filepath.Join(t.TempDir(), "notes")
-	b := New[Stored](prefix)
+	b := New[Stored](prefix, "")
 	add(t, b, "name")
 	note, _ := b.Get("name")
 	if err := os.Truncate(prefix+".pack", 2); err != nil {
@@ -68,16 +68,16 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	if err := os.WriteFile(prefix+".log", []byte("{\"format\":2}\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Load[Stored](prefix); err == nil || !strings.Contains(err.Error(), "newer") {
+	if _, err := Load[Stored](prefix, ""); err == nil || !strings.Contains(err.Error(), "newer") {
 		t.Fatalf("got %v", err)
 	}
 }
 
 func TestCompactingKeepsEveryNoteAndNothingElse(t *testing.T) {
 	prefix := filepath.Join(t.TempDir(), "notes")
-	add(t, New[Stored](prefix), "first")
+	add(t, New[Stored](prefix, ""), "first")
 	for _, pack := range []string{".pack2", ".pack"} {
-		b := must(Load[Stored](prefix))
+		b := must(Load[Stored](prefix, ""))
 		for range 2 * slack {
 			add(t, b, "again")
 		}
@@ -94,7 +94,7 @@ func TestCompactingKeepsEveryNoteAndNothingElse(t *testing.T) {
 			t.Fatalf("the pack holds %q", content)
 		}
 		add(t, b, "later")
-		b = must(Load[Stored](prefix))
+		b = must(Load[Stored](prefix, ""))
 		for _, name := range []string{"first", "again", "later"} {
 			if note, _ := b.Get(name); string(must(b.Fetch(note).Bytes())) != name {
 				t.Fatalf("wrong content for %q", name)

@@ -23,8 +23,9 @@ func (b *Book[Note]) Compact(stored func(*Note) *Stored) error {
 	if !second {
 		pack += "2"
 	}
-	next := &Book[Note]{log: b.log + ".new", pack: pack, notes: map[string]Note{}, pending: []line[Note]{{Pack: filepath.Base(pack)}}}
-	if err := os.RemoveAll(next.pack); err != nil {
+	next := New[Note]("", b.pool)
+	next.log, next.pack, next.pending = b.log+".new", pack, []line[Note]{{Pack: filepath.Base(pack)}}
+	if err := removePack(next.pack); err != nil {
 		return err
 	}
 	for name, note := range b.notes {
@@ -51,5 +52,9 @@ func (b *Book[Note]) Compact(stored func(*Note) *Stored) error {
 	if err := unsynced.Sync(); err != nil {
 		return err
 	}
-	return os.RemoveAll(old)
+	return removePack(old)
+}
+
+func removePack(pack string) error {
+	return errors.Join(os.RemoveAll(pack), os.RemoveAll(pack+apartSuffix))
 }

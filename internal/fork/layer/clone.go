@@ -2,7 +2,6 @@ package layer
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -79,7 +78,7 @@ func cloneFile(root *os.Root, name string, info fs.FileInfo, to string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, io.LimitReader(source, info.Size()))
+	err = fill(file, source, info.Size())
 	return errors.Join(err, file.Chmod(info.Mode().Perm()), os.Chtimes(to, time.Time{}, info.ModTime()), file.Sync(), file.Close())
 }
 

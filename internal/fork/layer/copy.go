@@ -1,14 +1,16 @@
 package layer
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,17 +21,17 @@ type Copy struct {
 	pairs map[string]pair
 }
 
-type pair struct{ source, copy stamp }
+type pair struct{ Source, Copy stamp }
 
 // A stamp changes whenever a file does. A folder's holds only that it is one.
 type stamp struct {
-	mode                    fs.FileMode
-	size, modified, changed int64
+	Mode                    fs.FileMode
+	Size, Modified, Changed int64
 }
 
 func stampOf(info fs.FileInfo) stamp {
 	if info.IsDir() {
-		return stamp{mode: fs.ModeDir}
+		return stamp{Mode: fs.ModeDir}
 	}
 	return stamp{info.Mode(), info.Size(), info.ModTime().UnixNano(), Changed(info).UnixNano()}
 }
@@ -75,7 +77,7 @@ func (c *Copy) Refresh(ctx context.Context, s Stack, skip func(name string) bool
 	}
 	pairs := map[string]pair{}
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(have))) {
-		if now := (pair{want[name], have[name]}); now == c.pairs[name] || now.source.mode.IsDir() && now.copy.mode.IsDir() {
+		if now := (pair{want[name], have[name]}); now == c.pairs[name] || now.Source.Mode.IsDir() && now.Copy.Mode.IsDir() {
 			pairs[name] = now
 		} else if err := RemoveTree(ctx, filepath.Join(c.Dir, name)); err != nil {
 			return err
@@ -135,24 +137,15 @@ func copyFile(entry Entry, file string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(to, from)
+	err = fill(to, from, entry.Info.Size())
 	return errors.Join(err, to.Chmod(entry.Info.Mode().Perm()), to.Close(), os.Chtimes(file, time.Time{}, entry.Info.ModTime()))
-}
-
-// Files returns the files and links that the copy held at the last Refresh.
-func (c *Copy) Files() map[string]bool {
-	files := map[string]bool{}
-	for name, pair := range c.pairs {
-		files[name] = !pair.copy.mode.IsDir()
-	}
-	return files
 }
 
 // Disregard keeps what has been done to a file in the copy from being collected. It lasts until its source changes.
 func (c *Copy) Disregard(name string) {
 	entry, _ := Stack{c.Dir}.Find(name)
 	if was, ok := c.pairs[name]; ok && entry.Info != nil {
-		c.pairs[name] = pair{was.source, stampOf(entry.Info)}
+		c.pairs[name] = pair{was.Source, stampOf(entry.Info)}
 	}
 }
 
@@ -176,10 +169,10 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (failed error) {
 		delete(c.pairs, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(have)) {
-		if c.pairs[name].copy == have[name] {
+		if c.pairs[name].Copy == have[name] {
 			continue
 		}
-		v, err := here.Version(name)
+		v, err := c.version(name)
 		if err == nil {
 			err = edit.Put(name, v)
 		}
@@ -190,4 +183,41 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (failed error) {
 		}
 	}
 	return failed
+}
+
+func (c *Copy) version(name string) (Version, error) {
+	entry, err := Stack{c.Dir}.Find(name)
+	if err != nil {
+		return Version{}, err
+	}
+	entry.private = true
+	return entry.Version()
+}
+
+// Save writes down how the copy stands, so that [Copy.Load] can collect its later changes after a crash.
+func (c *Copy) Save(file string) error {
+	var saved bytes.Buffer
+	if err := gob.NewEncoder(&saved).Encode(c.pairs); err != nil {
+		return err
+	}
+	if err := os.WriteFile(file, saved.Bytes(), 0o600); err != nil {
+		return err
+	}
+	return SyncTree(c.Dir) // Or a file that a loss of power has cut short would pass for an edit.
+}
+
+// Load takes up a copy that was saved, and removes its .git, whose changes are not worth collecting.
+func (c *Copy) Load(file string) error {
+	saved, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	if err := gob.NewDecoder(bytes.NewReader(saved)).Decode(&c.pairs); err != nil {
+		return err
+	}
+	if c.pairs == nil {
+		c.pairs = map[string]pair{}
+	}
+	maps.DeleteFunc(c.pairs, func(name string, _ pair) bool { return strings.HasPrefix(name+"/", ".git/") })
+	return RemoveTree(context.Background(), filepath.Join(c.Dir, ".git"))
 }

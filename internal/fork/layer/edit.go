@@ -56,11 +56,11 @@ func (e *Edit) Stage(name string, v Version) error {
 		}
 		return os.Symlink(string(target), temp)
 	}
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = v.WriteTo(file)
+	err = v.Fill(file)
 	if v.Mode&0o400 == 0 { // Sync could not open it again.
 		err = errors.Join(err, file.Sync())
 	} else {

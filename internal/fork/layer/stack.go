@@ -25,6 +25,8 @@ type Entry struct {
 	name string
 	// in lists the layers that make it up: one, unless it is a folder.
 	in Stack
+	// private says that it is Aetheel's own copy, and not a file of the user's.
+	private bool
 }
 
 // IsDir reports whether e is a folder.
@@ -42,7 +44,26 @@ func (e Entry) Open() (*os.File, error) {
 	if !e.Info.Mode().IsRegular() {
 		return nil, ErrIrregular
 	}
-	return openIn(e.in[0], e.name)
+	file, err := openIn(e.in[0], e.name)
+	if os.IsPermission(err) && e.private {
+		return e.openUnreadable()
+	}
+	return file, err
+}
+
+// openUnreadable opens a file that a command has taken its owner's rights from, and leaves its mode as it was.
+func (e Entry) openUnreadable() (*os.File, error) {
+	root, err := os.OpenRoot(e.in[0])
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	mode := e.Info.Mode().Perm()
+	if err := root.Chmod(e.name, mode|0o400); err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Chmod(e.name, mode) }() // It worked a moment ago.
+	return root.OpenFile(e.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
 func openIn(dir, name string) (*os.File, error) {
@@ -99,7 +120,7 @@ func (s Stack) child(folder Entry, base string) (Entry, error) {
 			break
 		}
 		if found.in = append(found.in, dir); found.Info == nil {
-			found.Info = info
+			found.Info, found.private = info, s.isUpper(dir)
 		}
 		if !info.IsDir() || s.isUpper(dir) && IsOpaque(file) {
 			break
@@ -173,6 +194,9 @@ func (s Stack) Resolve(name, origin string, allow func(name string) error) (stri
 	return last.name, last, nil
 }
 
+// An upperEntry is listed from a layer other than the bottom one.
+type upperEntry struct{ fs.DirEntry }
+
 // List returns what a folder holds, in order of name.
 func (s Stack) List(folder Entry) ([]fs.DirEntry, error) {
 	if folder.Info == nil {
@@ -197,6 +221,7 @@ func (s Stack) List(folder Entry) ([]fs.DirEntry, error) {
 				if above[name] = true; isWhiteout(filepath.Join(dir, folder.name, name), entry.Type()) {
 					continue
 				}
+				entry = upperEntry{entry}
 			}
 			all = append(all, entry)
 		}

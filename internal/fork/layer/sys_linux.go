@@ -55,3 +55,5 @@ func openDirect(file string) *os.File {
 	}
 	return os.NewFile(uintptr(fd), file)
 }
+
+func shareBlocks(to, from *os.File) error { return unix.IoctlFileClone(int(to.Fd()), int(from.Fd())) }

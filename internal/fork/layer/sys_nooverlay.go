@@ -17,3 +17,5 @@ func markOpaque(string) error { return errors.ErrUnsupported }
 func makeDevice(string) error { return errors.ErrUnsupported }
 
 func openDirect(string) *os.File { return nil }
+
+func shareBlocks(_, _ *os.File) error { return errors.ErrUnsupported }

@@ -107,3 +107,23 @@ func (e Entry) Version() (v Version, err error) {
 func IsGit(name string) bool {
 	return strings.Contains("/"+strings.ToLower(name)+"/", "/.git/")
 }
+
+// InMemory reads what e holds just once, so that the version outlasts a change to the file. A very large file is
+// left on disk.
+func (e Entry) InMemory() (Version, error) {
+	const most = 128 << 20
+	if e.Info == nil || !e.Info.Mode().IsRegular() || e.Info.Size() > most {
+		return e.Version()
+	}
+	file, err := e.Open()
+	if Missing(err) {
+		return Version{}, nil
+	}
+	if err != nil {
+		return Version{}, err
+	}
+	defer file.Close()
+	content := bytes.NewBuffer(make([]byte, 0, e.Info.Size()+bytes.MinRead))
+	_, err = content.ReadFrom(file)
+	return Content(e.Info.Mode().Perm(), content.Bytes()), err
+}

@@ -22,6 +22,7 @@ type Target struct {
 	// Discard gets rid of a folder in one step, and does nothing if it is missing.
 	Discard func(dir string) error
 	Scratch repo.Scratch
+	Pool    book.Pool
 	// Checkpoint is called wherever a crash would leave something new on disk.
 	Checkpoint func()
 }
@@ -42,6 +43,9 @@ const (
 // into the plan; so across any crash, either the stack has the changes or source still does. The plan is then
 // moved to archive, for [Archived], or discarded if archive is empty. Conflicts mean that nothing was applied.
 func (t Target) Apply(ctx context.Context, steps []Step, source, archive string) ([]actors.Conflict, error) {
+	if conflicts := t.held(steps); len(conflicts) > 0 {
+		return conflicts, nil
+	}
 	edit := t.Stack.Edit(layer.Unsynced{})
 	done, err := 0, t.prepare(edit, steps, archive)
 	for err == nil && done < len(steps) {
@@ -105,11 +109,15 @@ func (t Target) prepare(edit *layer.Edit, steps []Step, archive string) error {
 		edit.Add(filepath.Join(t.Plan, archiveName))
 	}
 	t.Checkpoint()
-	plan := book.New[storedStep](filepath.Join(t.Plan, stepsName))
+	plan := book.New[storedStep](filepath.Join(t.Plan, stepsName), t.Pool)
 	for i, step := range steps {
 		before, err := plan.Store(step.Old)
 		if err != nil {
 			return stepError(step, err)
+		}
+		if step.New.Size > maxText { // Taking a step back needs its new content only to merge text.
+			plan.Set(step.Name, storedStep{before, book.Stored{Version: step.New}})
+			continue
 		}
 		after, err := plan.Store(step.New)
 		if err != nil {
@@ -237,7 +245,7 @@ func (t Target) takeBack(ctx context.Context, edit *layer.Edit, step Step) error
 
 // Archived reads the steps of a stored plan, in the order in which they were taken.
 func Archived(dir string) ([]Step, error) {
-	plan, err := book.Load[storedStep](filepath.Join(dir, stepsName))
+	plan, err := book.Load[storedStep](filepath.Join(dir, stepsName), "")
 	if err != nil {
 		return nil, err
 	}

@@ -47,6 +47,8 @@ func Combine(ctx context.Context, scratch repo.Scratch, base, ours, theirs layer
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return theirs, "changed on both sides, and git, which merges text, is not installed", nil
+	case clean && doubles(texts[0], texts[1], texts[2], text):
+		return theirs, "lines moved on one side, and moved or removed on the other", nil
 	case clean || err != nil:
 	case base.Exists():
 		conflict = "the same lines changed on both sides"

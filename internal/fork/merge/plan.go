@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -58,6 +59,10 @@ func (p *Plan) Add(ctx context.Context, name string, base, ours layer.Version) e
 		p.Refuse(name, Raced)
 		return nil
 	}
+	if errors.Is(err, fs.ErrPermission) {
+		p.Refuse(name, "you have no right to read it")
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -77,7 +82,7 @@ func (p *Plan) Steps() ([]Step, error) {
 			continue
 		}
 		ok, err := p.fits(step)
-		if err != nil {
+		if err := errors.Join(err, p.checkJournals(step)); err != nil {
 			return nil, err
 		}
 		if ok {

@@ -45,25 +45,39 @@ func (r *Repo) Movable(ctx context.Context, branch string) (bool, error) {
 	return string(out) == "at\n", err
 }
 
+// Submodules returns the project's folders that are submodules on a branch.
+func (r *Repo) Submodules(ctx context.Context, branch string) (map[string]bool, error) {
+	tip, err := r.Tip(ctx, "refs/heads/"+branch)
+	if tip == "" {
+		return nil, err
+	}
+	types, err := r.objects(ctx, 1, "ls-tree", "-r", "-d", tip)
+	submodules := map[string]bool{}
+	for file, kind := range types {
+		submodules[strings.TrimPrefix(file, r.Prefix+"/")] = kind == "commit"
+	}
+	return submodules, err
+}
+
 // Commit adds one commit to a branch, without using any index or working tree. edit is given the branch's version of
 // each name and returns the new one. If nothing differs, there is no commit.
 func (r *Repo) Commit(ctx context.Context, branch, message string, names []string,
 	edit func(name string, committed layer.Version) (layer.Version, error),
-) error {
+) (made bool, err error) {
 	tip, err := r.Tip(ctx, "refs/heads/"+branch)
 	if err != nil {
-		return err
+		return false, err
 	}
 	committed, err := r.read(ctx, tip, names)
 	if err != nil {
-		return err
+		return false, err
 	}
 	var deleted, written bytes.Buffer
 	for _, name := range names {
 		old := committed[name]
 		v, err := edit(name, old)
 		if err != nil {
-			return err
+			return false, err
 		}
 		switch file := quote(path.Join(r.Prefix, name)); {
 		case v.Sum == old.Sum && gitMode(v.Mode) == gitMode(old.Mode):
@@ -72,13 +86,13 @@ func (r *Repo) Commit(ctx context.Context, branch, message string, names []strin
 		default:
 			fmt.Fprintf(&written, "M %s inline %s\ndata %d\n", gitMode(v.Mode), file, v.Size)
 			if _, err := v.WriteTo(&written); err != nil {
-				return err
+				return false, err
 			}
 			written.WriteByte('\n')
 		}
 	}
 	if deleted.Len()+written.Len() == 0 {
-		return nil
+		return false, nil
 	}
 	stream := fmt.Appendf(nil, "commit refs/heads/%s\ncommitter %s <%s> now\ndata %d\n%s\n",
 		branch, committer, committerEmail, len(message), message)
@@ -87,7 +101,7 @@ func (r *Repo) Commit(ctx context.Context, branch, message string, names []strin
 	}
 	stream = fmt.Appendf(stream, "%s%sdone\n", deleted.Bytes(), written.Bytes())
 	_, err = r.git(ctx, stream, "fast-import", "--quiet", "--done", "--date-format=now")
-	return err
+	return err == nil, err
 }
 
 // read returns the versions of names in a commit.

@@ -1,0 +1,111 @@
+package fork
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/aetheel/aetheel/actors"
+)
+
+func typed(name, text string) string { return fmt.Sprintf("printf '%s' > %s", text, name) }
+
+func TestARewriteFromMemoryKeepsWhatItDidNotKnow(t *testing.T) {
+	for name, c := range map[string]struct {
+		user, command, want string
+		putBack, aside      bool
+	}{
+		"added line":   {user: "echo user >> a", command: typed("a", edited("one", "1")), want: edited("one", "1") + "user\n", putBack: true},
+		"removed line": {user: "sed -i /three/d a", command: typed("a", edited("one", "1")), want: edited("one", "1", "three\n", ""), putBack: true},
+		"indentation":  {user: "sed -i 's/three/  &/' a", command: typed("a", edited("one", "1")), want: edited("one", "1", "three", "  three"), putBack: true},
+		"blank line":   {user: "echo >> a", command: typed("a", edited("one", "1")), want: edited("one", "1") + "\n", putBack: true},
+		"just as read": {user: "echo user >> a", command: typed("a", lines), want: lines + "user\n", putBack: true},
+		"clash":        {user: "sed -i s/one/user/ a", command: typed("a", edited("one", "1")), want: edited("one", "user"), aside: true},
+		"moved away":   {user: "mv a b", command: typed("a", edited("one", "1")), aside: true},
+		"edited":       {user: "echo user >> a", command: "sed -i s/three/3/ a", want: edited("three", "3") + "user\n"},
+		"sorted":       {user: "echo also >> a", command: "sort -o a a", want: ".\n..\n...\n....\nalso\none\nthree\ntwo\n"},
+		"reformatted":  {user: `echo "f('x',y)" >> a`, command: `sed -i 's/^f.*/f(\n  "x",\n  y,\n);/' a`, want: lines + "f(\n  \"x\",\n  y,\n);\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, files{"a": lines}, func(w *world) {
+				w.read(w.fork("lead", nil), "a")
+				w.restart()
+				w.user(c.user)
+				lead := w.fork("lead", nil)
+				w.run(lead, c.command)
+				news := w.aftermath(lead)
+				equal(w, []bool{news.PutBack != nil, news.Aside != nil}, []bool{c.putBack, c.aside})
+				w.land(lead)
+				equal(w, w.project()["a"], c.want)
+				if c.aside {
+					kept, err := w.Kept(w.dir, news.Aside[0].Fork)
+					w.ok(err)
+					equal(w, w.contents(kept)["a"], edited("one", "1"))
+				}
+			})
+		})
+	}
+}
+
+func TestARewriteKeepsAChildsWorkUntilThatIsRead(t *testing.T) {
+	bothWays(t, nil, func(w *world) {
+		lead := w.fork("lead", nil)
+		w.run(lead, typed("a", lines))
+		child := w.fork("child", lead)
+		w.edit(child, "a", "three", "child")
+		w.land(child)
+		for _, word := range []string{"first", "second"} {
+			w.run(lead, typed("a", edited("one", word)))
+			equal(w, w.aftermath(lead).PutBack, []string{"a"})
+		}
+		equal(w, w.read(lead, "a"), edited("one", "second", "three", "child"))
+		w.run(lead, typed("a", lines))
+		w.land(lead)
+		equal(w, w.project(), files{"a": lines})
+	})
+}
+
+func TestACommandThatWasRacedCanRunAgain(t *testing.T) {
+	for race, want := range map[string]string{
+		"echo user >> d/a":             "d\nuser\nagent\n",
+		"mv d x; mv e d; mv x e":       "e\nagent\n",
+		"mv d x; mv e d; echo > d/new": "e\nagent\n",
+		"echo > d/new":                 "d\nagent\n",
+	} {
+		bothWays(t, files{"d/a": "d\n", "e/a": "e\n"}, func(w *world) {
+			const script = "echo agent >> d/a"
+			f := w.fork("task", nil)
+			w.ok(f.Mount(w.Context(), w.overlay, func(m actors.Mount) error {
+				_, err := w.runIn(m, script)
+				w.user(race)
+				return err
+			}))
+			raced := w.aftermath(f).Aside != nil
+			equal(w, raced, race != "echo > d/new")
+			if raced {
+				w.run(f, script)
+			}
+			w.land(f)
+			equal(w, w.project()["d/a"], want)
+		})
+	}
+}
+
+func TestEditsRacingWithSavesAllMerge(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	f := w.fork("task", nil)
+	for i := range 30 {
+		var saved errgroup.Group
+		saved.Go(func() error {
+			_, err := shell(w.dir, "sed", "-i", fmt.Sprintf("$a user%d", i), "a")
+			return err
+		})
+		w.edit(f, "a", "one", "one!")
+		w.ok(saved.Wait())
+		w.land(f)
+	}
+	w.contains(w.project()["a"], "one"+strings.Repeat("!", 30)+"\n")
+	equal(w, strings.Count(w.project()["a"], "user"), 30)
+}
