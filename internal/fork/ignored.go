@@ -53,14 +53,19 @@ func (f *Fork) byproducts(ctx context.Context, entries map[string]layer.Entry) (
 	vanished := vanishedFiles(gone, origins, ignored)
 	for name, entry := range made {
 		left[name] = ignored[name] && (origins[name] == "" || left[origins[name]])
-		if note, _ := f.bases.Get(name); left[name] && !entry.IsDir() && len(vanished) > 0 {
+		if note, _ := f.bases.Get(name); left[name] && !entry.IsDir() {
 			// An archive, such as data.csv.gz or backup.tgz, must land if what went into it is deleted.
-			theirs, _ := f.destination().Find(name)
-			isLoose := !note.Exists() && theirs.Info == nil && !ignored[path.Dir(name)]
-			left[name] = !isLoose && !vanished[stem(name)]
+			isNamesake := vanished[stem(name)] || slices.Contains(f.record.Packed, stem(name))
+			isLoose := len(vanished) > 0 && !note.Exists() && !ignored[path.Dir(name)] && f.isFree(name)
+			left[name] = !isNamesake && !isLoose
 		}
 	}
 	return left, err
+}
+
+func (f *Fork) isFree(name string) bool {
+	theirs, err := f.destination().Find(name)
+	return err == nil && theirs.Info == nil
 }
 
 // vanishedFiles returns the stems of the deleted files and folders that have not arrived anywhere as they were.

@@ -23,6 +23,8 @@ type record struct {
 	Branch    string   `json:"branch,omitempty"`
 	// Committed says that Branch has a commit of this fork's.
 	Committed bool `json:"committed,omitempty"`
+	// Packed are the stems of the fork's own files that a command removed as it made others with the same stem.
+	Packed []string `json:"packed,omitempty"`
 	// Commanded is when the last command began, in Unix nanoseconds.
 	Commanded int64 `json:"commanded,omitempty"`
 	// CopyPrefix leads from the top of the fork's plain copy to the project, while a command runs there.
@@ -140,7 +142,7 @@ func (f *Fork) raise() error {
 	if f.layered {
 		return nil
 	}
-	f.record.Landed, f.replay = nil, nil
+	f.record.Landed, f.record.Packed, f.replay = nil, nil, nil
 	return inOrder(f.write, f.makeLayer)
 }
 

@@ -81,7 +81,11 @@ func (f *Fork) guardRewrite(name string, note base, recalled layer.Version) erro
 	if err != nil && !errors.Is(err, merge.ErrBinary) {
 		return err
 	}
-	if output.Sum != recalled.Sum && (err != nil || !merge.Lacks(texts[0], texts[1], texts[2])) {
+	lacks := output.Sum == recalled.Sum // which is all that can be told of a binary file
+	if err == nil {
+		lacks = merge.Lacks(texts[0], texts[1], texts[2])
+	}
+	if !lacks {
 		return f.follow(ctx, name, recalled, had, output)
 	}
 	restored, conflict, err := merge.Combine(ctx, f.store.inScratch, recalled, output, had)

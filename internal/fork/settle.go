@@ -2,6 +2,7 @@ package fork
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -65,7 +66,7 @@ func (f *Fork) settle() error {
 	present := map[string]bool{}
 	err := f.settleFolder(".", false, present)
 	if err == nil && f.record.Unsettled {
-		err = f.guardRewrites(present)
+		err = errors.Join(f.noteRemovals(present), f.guardRewrites(present))
 	}
 	if err != nil {
 		f.record.Unsettled = true
@@ -80,6 +81,36 @@ func (f *Fork) settle() error {
 	}
 	f.record.Unsettled, f.record.CopyPrefix = false, ""
 	return f.write()
+}
+
+// noteRemovals deals with the fork's own files that a command has removed. With nothing below, they leave no trace in
+// the layer, though what they held may have gone into another file.
+func (f *Fork) noteRemovals(present map[string]bool) error {
+	made := map[string]bool{}
+	for _, name := range f.changed {
+		made[stem(name)] = true
+	}
+	view := f.view()
+	for _, name := range f.bases.Names() {
+		note, _ := f.bases.Get(name)
+		if _, visited := present[name]; visited || note.Exists() && view.Owns(name) {
+			continue
+		}
+		if made[stem(name)] && !slices.Contains(f.record.Packed, stem(name)) {
+			f.record.Packed = append(f.record.Packed, stem(name))
+		}
+		if !note.IsFile() && !note.Unknown {
+			continue
+		}
+		entry, err := view.Find(name)
+		if err == nil && entry.Info == nil { // The parent has deleted it too, which the merge must know.
+			err = view.Edit(f.unsynced).Hide(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settled returns the fork's changes, after settling it if that failed before.

@@ -92,21 +92,21 @@ func (s *workshop) closeFile() {
 }
 
 func (s *workshop) userActs(kinds ...string) {
-	const commit = "git add -A; git commit -qm more --allow-empty; "
+	const commit = "git add -Af; git commit -qm more --allow-empty; "
 	kind := s.pick("user", kinds...)
 	if kind != "hold" {
 		s.closeFile()
 	}
 	name, text := s.anyText(os.DirFS(s.dir))
 	switch {
-	case kind == "stash":
-		s.user("git stash -q")
+	case kind == "stash": // Only edits, since to stash a deletion is to bring back a file that has moved.
+		s.user("git diff --name-only --diff-filter=M | xargs -r git stash push -q --")
 	case kind == "pop": // If it clashes, the work stays in the stash.
 		s.user(commit + "git stash pop -q || git reset -q --hard")
 	case kind == "switch":
 		s.user(commit + "git checkout -q other 2>/dev/null; git branch -m main was; git branch -m other main; git branch -m was other")
 	case kind == "swap":
-		s.user("mkdir -p d e; mv d was; mv e d; mv was e")
+		s.user("mkdir -p d e; mv d was; mv e d; mv was e; " + commit)
 	case name == "":
 	case kind == "save":
 		s.save(name, s.withLine(text, s.token()))
@@ -268,7 +268,7 @@ func (s *workshop) audit() {
 		}
 		found[token] = true
 	}
-	elsewhere := strings.Fields(s.user("git grep -h . other $(git stash list --format=%H) || true"))
+	elsewhere := strings.Fields(s.user("git grep -hI . other $(git stash list --format=%H); for f in $(git ls-tree -r --name-only other | grep gz$); do git show other:$f | gunzip; done"))
 	for _, info := range s.list() {
 		kept, err := s.Kept(s.dir, info.ID)
 		s.ok(err)

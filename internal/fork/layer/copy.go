@@ -27,13 +27,15 @@ type pair struct{ Source, Copy stamp }
 type stamp struct {
 	Mode                    fs.FileMode
 	Size, Modified, Changed int64
+	// Inode tells apart two files that were written at one moment, when their folders are exchanged.
+	Inode uint64
 }
 
 func stampOf(info fs.FileInfo) stamp {
 	if info.IsDir() {
 		return stamp{Mode: fs.ModeDir}
 	}
-	return stamp{info.Mode(), info.Size(), info.ModTime().UnixNano(), Changed(info).UnixNano()}
+	return stamp{info.Mode(), info.Size(), info.ModTime().UnixNano(), Changed(info).UnixNano(), inode(info)}
 }
 
 // stamps scans the files, links and folders of a stack.

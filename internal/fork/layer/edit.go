@@ -208,6 +208,24 @@ func (e *Edit) remove(name string) error {
 	return e.replace(temp, name, true)
 }
 
+// Hide marks a name that shows nothing as deleted, so that it stays so whatever appears below.
+func (e *Edit) Hide(name string) error {
+	for parent := range Parents(name) {
+		if entry, err := e.stack.Find(parent); err != nil || entry.IsDir() {
+			break
+		}
+		name = parent
+	}
+	if e.stack.Owns(name) {
+		return nil
+	}
+	if err := e.folder(path.Dir(name)); err != nil {
+		return err
+	}
+	e.Add(filepath.Dir(e.top(name)))
+	return makeWhiteout(e.top(name))
+}
+
 // replace renames temp to name. If either may be a folder, a plain rename would refuse.
 func (e *Edit) replace(temp, name string, folders bool) error {
 	file := e.top(name)

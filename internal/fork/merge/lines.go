@@ -51,6 +51,10 @@ func Repeats(base, ours, theirs, merged []byte) bool {
 // merely moved or reformatted, or lines that it removed are back.
 func Lacks(old, changed, output []byte) bool {
 	inOld, inChanged, inOutput := countLines(old), countLines(changed), countLines(output)
+	plainLines := unformattedCounts(inOutput)
+	if maps.Equal(plainLines, unformattedCounts(inChanged)) { // The output is the changed text, formatted or sorted.
+		return false
+	}
 	if maps.Equal(inOld, inChanged) { // The change is one of order or layout.
 		return distance(old, output) < distance(changed, output)
 	}
@@ -60,10 +64,6 @@ func Lacks(old, changed, output []byte) bool {
 		}
 	}
 	plainChanged, plainOutput := unformatted(string(changed)), unformatted(string(output))
-	plainLines := map[string]int{}
-	for line, count := range inOutput {
-		plainLines[unformatted(line)] += count
-	}
 	// A formatter may have joined or split a line. Searching for it takes a pass over the text, so that is bounded.
 	searches := 1000
 	for line, count := range inChanged {
@@ -77,6 +77,14 @@ func Lacks(old, changed, output []byte) bool {
 		}
 	}
 	return false
+}
+
+func unformattedCounts(counts map[string]int) map[string]int {
+	plain := map[string]int{}
+	for line, count := range counts {
+		plain[unformatted(line)] += count
+	}
+	return plain
 }
 
 // unformatted leaves out the characters that formatters add, remove and exchange.
