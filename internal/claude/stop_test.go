@@ -102,7 +102,6 @@ func TestKilledBinaryLeavesNoProcessAndResumesTheConversation(t *testing.T) {
 	})
 }
 
-// killAndResume has an agent that makes a change again only if it is told that the change is gone.
 func killAndResume(w *world, binary, linger string) {
 	w.config()
 	command := func(args ...string) *exec.Cmd {
@@ -129,12 +128,7 @@ func killAndResume(w *world, binary, linger string) {
 	_, _ = run.Process.Kill(), run.Wait()
 	w.until("no process is left", func() bool { return w.processes() == "" })
 
-	w.claude.on("LONG", func(r asked) aetheeltest.Reply {
-		if strings.Contains(r.Last, "undone the changes") {
-			return change(r)
-		}
-		return aetheeltest.Say("finished")
-	})
+	w.claude.on("LONG", func(asked) aetheeltest.Reply { return aetheeltest.Say("finished") })
 	out, err := command("resume").CombinedOutput()
 	w.has(string(out), "finished")
 	heard := w.claude.last("LONG").Heard
