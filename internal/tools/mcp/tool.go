@@ -36,6 +36,7 @@ func (s *server) list(ctx context.Context, session *sdk.ClientSession) ([]actors
 		tools = append(tools, actors.Tool{
 			ToolSpec: agent.ToolSpec{Name: toolName(s.name, tool.Name), Description: tool.Description, Schema: schema(tool)},
 			Outside:  true,
+			Risk:     func(actors.Env) string { return s.risk(tool) },
 			Timeout:  s.settings.Timeout.Duration(),
 			Run: func(ctx context.Context, _ actors.Env, args json.RawMessage) (string, error) {
 				return s.call(ctx, &sdk.CallToolParams{Name: tool.Name, Arguments: args})
@@ -44,6 +45,14 @@ func (s *server) list(ctx context.Context, session *sdk.ClientSession) ([]actors
 	}
 	slices.SortStableFunc(tools, func(a, b actors.Tool) int { return strings.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(tools, func(a, b actors.Tool) bool { return a.Name == b.Name }), nil
+}
+
+// risk is the reason to ask before a call. No fork or sandbox confines a server, whichever agent calls it.
+func (s *server) risk(tool *sdk.Tool) string {
+	if tool.Annotations != nil && tool.Annotations.ReadOnlyHint {
+		return ""
+	}
+	return fmt.Sprintf("it may change things outside the sandbox, and [tools] allow does not list %s", toolName(s.name, tool.Name))
 }
 
 // toolName makes a name that every provider accepts. One that had to be changed, or that another server and tool
