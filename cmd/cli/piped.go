@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -25,11 +26,14 @@ func (a *app) attachment(ctx context.Context) (string, []agent.Image, error) {
 		return string(data), nil, err
 	case strings.HasPrefix(kind, "text/") || utf8.Valid(data):
 		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		return string(text), nil, err
+		if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 { // UTF-16 without a mark has zeros
+			return "", nil, actors.Misuse("the piped input is not UTF-8 text: convert it first, as with iconv -f latin1 -t UTF-8")
+		}
+		return string(text), nil, nil
 	case strings.HasPrefix(kind, "image/"):
 		return "", []agent.Image{{Data: data}}, nil
 	default:
-		return "", nil, actors.Misuse("the piped input is %s, and a model takes only text or an image: convert it first", kind)
+		return "", nil, actors.Misuse("the piped input is %s, and a model takes only UTF-8 text or an image: convert it first", kind)
 	}
 }
 
