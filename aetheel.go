@@ -156,6 +156,9 @@ func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
 	if err != nil {
 		return actors.Equipment{}, err
 	}
+	if len(cfg.Withheld) > 0 {
+		w.log.Warn("settings are left out until `aetheel trust` is run in the project", "project", cfg.Project, "settings", cfg.Withheld)
+	}
 	forks := fork.New(cfg.Home, policy.Hidden)
 	forks.Guarded, forks.Settings, forks.Tenure = policy.Guarded, cfg.File, w.tenure
 	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, []actors.Tool{bash.Tool(cfg)}, files.Tools(sandbox.New(cfg, policy)), web.Tools(cfg))}

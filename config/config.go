@@ -29,6 +29,10 @@ type Config struct {
 	// homes are the settings before the project's file was laid over them, and ownKeys what that file set.
 	homes   *Config    `toml:"-"`
 	ownKeys []toml.Key `toml:"-"`
+	// needingTrust holds the settings in the project's file that need trust, whether or not they have it.
+	needingTrust []Setting `toml:"-"`
+	// movedProviders had a trusted address in the project's file, which has since changed.
+	movedProviders []string `toml:"-"`
 	// writable keeps the mounts that [Config.For] has replaced, since other agents still have them.
 	writable []string `toml:"-"`
 
@@ -223,6 +227,7 @@ func (c *Config) Clone() *Config {
 	s.Subagents.Types = maps.Clone(c.Subagents.Types)
 	s.Withheld, s.ownKeys = slices.Clip(c.Withheld), slices.Clip(c.ownKeys)
 	s.Tools.Allow, s.Tools.Approve, s.Tools.Deny = slices.Clip(c.Tools.Allow), slices.Clip(c.Tools.Approve), slices.Clip(c.Tools.Deny)
+	s.Sandbox.Hosts, s.movedProviders = slices.Clip(c.Sandbox.Hosts), slices.Clip(c.movedProviders)
 	for name, p := range s.Providers {
 		p.Models = maps.Clone(p.Models)
 		s.Providers[name] = p

@@ -73,7 +73,7 @@ func (c *Config) For(project, group string) (*Config, error) {
 		s.leaveProject()
 	}
 	if home, _ := realPath(c.Home); s.Project != c.Project && !within(home, s.Project) {
-		if err := s.overlay(openFolder(s.Project).pathOf(FileName), s.trusted()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := s.overlayProject(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -109,17 +109,19 @@ func (c *Config) leaveProject() {
 			}
 		case key.String() == "tools.allow":
 			c.Tools.Allow = home.Tools.Allow
+		case key.String() == "sandbox.hosts":
+			c.Sandbox.Hosts = home.Sandbox.Hosts
 		case key[0] == "sandbox" && slices.Contains([]string{"kind", "network", "mounts", "env"}, key[1]) && loosens(key[1], home.Sandbox, c.Sandbox):
 			assign(reflect.ValueOf(c).Elem(), reflect.ValueOf(home).Elem(), key)
 		}
 	}
-	c.homes, c.ownKeys = nil, nil
+	c.homes, c.ownKeys, c.needingTrust = nil, nil, nil
 }
 
 // wall takes away what the owner has opened up for their own work.
 func (c *Config) wall() {
 	c.MCP, c.Tools.Allow = nil, nil
-	c.Sandbox.Network, c.Sandbox.Mounts, c.Sandbox.Env = false, nil, nil
+	c.Sandbox.Network, c.Sandbox.Hosts, c.Sandbox.Mounts, c.Sandbox.Env = false, nil, nil, nil
 	for name, t := range c.Subagents.Types {
 		t.Sandbox = t.Sandbox.walled()
 		c.Subagents.Types[name] = t

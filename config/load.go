@@ -40,16 +40,20 @@ func Load(src Source) (*Config, error) {
 	}
 	if src.File != "" {
 		c.File, _ = realPath(src.File) // reading it says what is wrong
-		return c, c.overlay(src.File, true)
+		return c, c.overlay(src.File)
 	}
-	for _, dir := range slices.Compact([]string{c.Home, c.Project}) {
-		if dir != c.Home {
-			c.homes = c.Clone()
-		}
-		err := c.overlay(openFolder(dir).pathOf(FileName), dir == c.Home || c.trusted())
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
+	if err := c.overlay(openFolder(c.Home).pathOf(FileName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if c.Project == c.Home {
+		return c, nil
+	}
+	c.homes = c.Clone()
+	if err := c.overlayProject(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := c.upgradeTrust(); err != nil {
+		return nil, err
 	}
 	return c, nil
 }
@@ -81,50 +85,86 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// overlay sets each key that a file gives, and leaves the others as they are.
-func (c *Config) overlay(path string, trusted bool) error {
+// A settingsFile is an aetheel.toml that has been read.
+type settingsFile struct {
+	path   string
+	values *Config
+	// keys are those that it sets, in its order and their canonical spelling.
+	keys []fileKey
+}
+
+type fileKey struct {
+	toml.Key
+	// table marks the heading of a section, which has no value.
+	table bool
+}
+
+func readSettings(path string) (settingsFile, error) {
+	file := settingsFile{path: path, values: Default()}
 	text, err := readText(path)
 	if err != nil {
-		return err
+		return file, err
 	}
-	layer := Default()
-	meta, err := toml.Decode(text, layer)
+	meta, err := toml.Decode(text, file.values)
 	if err != nil {
-		return fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
+		return file, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	for name, hook := range layer.Webhooks {
+	for name, hook := range file.values.Webhooks {
 		if hook.Schema != "" && !filepath.IsAbs(hook.Schema) {
 			hook.Schema = filepath.Join(filepath.Dir(path), hook.Schema)
-			layer.Webhooks[name] = hook
+			file.values.Webhooks[name] = hook
 		}
 	}
 	spelt := spellings{}
-	for _, written := range meta.Keys() { // all of them first, as one may spoil what was decoded for another
-		if _, err := spelt.canonical(written, meta.Type(written...) == "Hash"); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+	for _, written := range meta.Keys() {
+		table := meta.Type(written...) == "Hash"
+		key, err := spelt.canonical(written, table)
+		if err != nil {
+			return file, fmt.Errorf("%s: %w", path, err)
+		}
+		if !table || switchesOn(key) {
+			file.keys = append(file.keys, fileKey{key, table})
 		}
 	}
-	for _, written := range meta.Keys() {
-		key, _ := spelt.canonical(written, meta.Type(written...) == "Hash")
-		layer := c.rename(key, layer)
-		switch table := meta.Type(written...) == "Hash"; {
-		case table && trusted:
-			c.switchOn(key)
-		case table:
-		case !trusted && c.needsTrust(key, layer):
-			c.Withheld = append(c.Withheld, key.String())
-		default:
-			c.switchOn(key)
-			if c.homes != nil {
-				c.ownKeys = append(c.ownKeys, key)
-			}
-			assign(reflect.ValueOf(c).Elem(), reflect.ValueOf(layer).Elem(), key)
-		}
+	return file, nil
+}
+
+// switchesOn reports whether a section's heading has an effect even with no key under it.
+func switchesOn(heading toml.Key) bool {
+	return heading[0] == "cluster" || heading[0] == "channels" && len(heading) > 1
+}
+
+// overlay sets each key that one of the user's own files gives, and leaves the others as they are.
+func (c *Config) overlay(path string) error {
+	file, err := readSettings(path)
+	if err != nil {
+		return err
+	}
+	return c.apply(file)
+}
+
+func (c *Config) apply(file settingsFile) error {
+	for _, key := range file.keys {
+		c.set(key, file.values)
 	}
 	if err := c.validate(); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", file.path, err)
 	}
 	return nil
+}
+
+// set gives one key the value that it has in layer.
+func (c *Config) set(k fileKey, layer *Config) {
+	c.switchOn(k.Key)
+	if k.table {
+		return
+	}
+	key := slices.Clone(k.Key)
+	layer = c.rename(key, layer)
+	if c.homes != nil {
+		c.ownKeys = append(c.ownKeys, key)
+	}
+	assign(reflect.ValueOf(c).Elem(), reflect.ValueOf(layer).Elem(), key)
 }
 
 // rename gives the type that key is about the name under which it has settings already, so that they add up. It returns
@@ -198,7 +238,8 @@ func suggest(part string, keys []string) string {
 	return fmt.Sprintf("did you mean %s?", nearest(part, slices.DeleteFunc(keys, func(k string) bool { return k == "-" })))
 }
 
-// assign copies the value at key. The lists of rules add up, so that no layer lifts another's denial.
+// assign copies the value at key. The lists of rules add up, so that no layer lifts another's denial. So do
+// the hosts of [sandbox], which a type's or a group's replace.
 func assign(to, from reflect.Value, key toml.Key) {
 	switch {
 	case len(key) == 0:
@@ -215,8 +256,10 @@ func assign(to, from reflect.Value, key toml.Key) {
 		to.SetMapIndex(name, entry)
 	default:
 		i := slices.Index(keysOf(to.Type()), key[0])
+		addsUp := slices.Contains([]string{"allow", "approve", "deny", "disallowed_tools"}, key[0]) ||
+			key[0] == "hosts" && to.Type() == reflect.TypeFor[Sandbox]()
 		to, from = to.Field(i), from.Field(i)
-		if slices.Contains([]string{"allow", "approve", "deny", "disallowed_tools"}, key[0]) {
+		if addsUp {
 			from = reflect.AppendSlice(to, from)
 		}
 		assign(to, from, key[1:])

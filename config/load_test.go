@@ -94,6 +94,7 @@ func TestErrorsNameTheFileTheKeyAndTheFix(t *testing.T) {
 		"[subagents.types.a]\ntimeout_seconds = inf":    "subagents.types.a.timeout_seconds must be",
 		"[providers.a]\nbase_url = \"localhost:80\"":    "providers.a.base_url must begin with http",
 		"[providers.a]\napi_key_env = \"sk-my-secret\"": "name of an environment variable",
+		"sandbox.hosts = [\"https://a.test\"]":          "with no scheme or path",
 		"[mcp.a]\nargs = []":                            "either command or url",
 		"[model]\ndefault = \"caf\xe9\"":                "save it as UTF-8",
 		"[[providers]]":                                 "providers must be a table, as in [providers.NAME]",
@@ -137,6 +138,9 @@ func TestProjectNeedsTrustOnlyToReachFurther(t *testing.T) {
 		`sandbox.memory_mb = 0`:                               true,
 		`sandbox.memory_mb = 512`:                             false,
 		`subagents.types.coding.sandbox.max_processes = 9999`: true,
+		`sandbox.hosts = ["example.com"]`:                     true,
+		`subagents.types.coding.sandbox.hosts = ["a.test"]`:   true,
+		`[channels.telegram]`:                                 true,
 		`sandbox.env = ["TOKEN"]`:                             true,
 		`subagents.types.coding.sandbox.network = true`:       true,
 		`log.file = "../.bashrc"`:                             true,
@@ -157,6 +161,7 @@ func TestProjectNeedsTrustOnlyToReachFurther(t *testing.T) {
 func sameSettings(a, b *Config) bool {
 	bare := func(c Config) Config {
 		c.Home, c.Project, c.Getenv, c.Withheld, c.homes, c.ownKeys = "", "", nil, nil, nil, nil
+		c.needingTrust = nil
 		return c
 	}
 	return reflect.DeepEqual(bare(*a), bare(*b))
@@ -171,6 +176,7 @@ func TestSampleFileShowsTheDefaultsAndSetsNothing(t *testing.T) {
 	if c.Model.Fallback == nil {
 		t.Error("the defaults were not read")
 	}
+	c.Sandbox.Hosts = nil
 	c.Model.Fallback, c.Sandbox.Mounts, c.Sandbox.Env, c.Server.Origins = nil, nil, nil, nil
 	if !sameSettings(c, Default()) {
 		t.Errorf("got  %+v\nwant %+v", c, Default())

@@ -22,6 +22,7 @@ type preset struct {
 	api         string
 	keyEnv      string
 	keyOptional bool
+	addressEnv  addressVariable
 	maxRequests int
 	// model is the default model if this is the first preset whose key is set.
 	model string
@@ -75,11 +76,11 @@ var effortlessGPT = []string{"gpt-5.6", "gpt-6"}
 
 var presets = []preset{{
 	name: "anthropic", baseURL: "https://api.anthropic.com/v1", hosts: []string{"api.anthropic.com"}, api: MessagesAPI,
-	keyEnv: "ANTHROPIC_API_KEY", model: "claude-sonnet-5",
+	keyEnv: "ANTHROPIC_API_KEY", addressEnv: anthropicAddress, model: "claude-sonnet-5",
 	Dialect: Dialect{KeyHeader: "X-Api-Key", NoBearer: true},
 }, {
 	name: "openai", baseURL: "https://api.openai.com/v1", hosts: []string{"api.openai.com"}, api: ResponsesAPI,
-	keyEnv: "OPENAI_API_KEY", model: "gpt-5.4",
+	keyEnv: "OPENAI_API_KEY", addressEnv: openAIAddress, model: "gpt-5.4",
 	Dialect: Dialect{CompletionCap: true, Effortless: effortlessGPT},
 }, {
 	name: "azure", hosts: []string{".openai.azure.com"}, api: ResponsesAPI,
@@ -110,7 +111,7 @@ var presets = []preset{{
 	keyEnv: "MISTRAL_API_KEY", model: "mistral-large-latest",
 	Dialect: Dialect{NoUsageOption: true, NoReasoning: true, NeedsBridge: true},
 }, {
-	name: "ollama", baseURL: "http://localhost:11434/v1", hosts: []string{":11434"}, maxRequests: 1,
+	name: "ollama", baseURL: "http://localhost:11434/v1", hosts: []string{":11434"}, addressEnv: ollamaAddress, maxRequests: 1,
 	Dialect: Dialect{Local: Ollama},
 }, {
 	name: "llamacpp", baseURL: "http://localhost:8080/v1",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/aetheel/aetheel/config/catalogue"
@@ -19,6 +20,8 @@ type Provider struct {
 	Models      map[string]ModelSettings `toml:"models"`
 	// Custom marks a provider that a Go program has registered, which needs no address.
 	Custom bool `toml:"-"`
+	// BaseURLEnv is set by [Config.ResolveProvider], to the variable that gave BaseURL, if one did.
+	BaseURLEnv string `toml:"-"`
 }
 
 // ModelSettings is a [providers.<name>.models.<id>] section. Prices are per million tokens.
@@ -42,6 +45,16 @@ func (c *Config) ResolveProvider(name string) (Provider, error) {
 	if p.Custom {
 		builtin = &noPreset
 	}
+	if p.BaseURL == "" {
+		address, err := builtin.addressEnv.read(c.Getenv)
+		if err != nil {
+			return p, err
+		}
+		if address != "" {
+			p.BaseURL, p.BaseURLEnv = address, builtin.addressEnv.name
+			p.API = cmp.Or(p.API, builtin.addressEnv.api)
+		}
+	}
 	p.BaseURL = strings.TrimRight(cmp.Or(p.BaseURL, builtin.baseURL), "/")
 	p.API = cmp.Or(p.API, presetAt(p.BaseURL).api, ChatAPI)
 	p.MaxRequests = cmp.Or(p.MaxRequests, builtin.maxRequests, 64)
@@ -50,6 +63,8 @@ func (c *Config) ResolveProvider(name string) (Provider, error) {
 	}
 	switch {
 	case p.Custom:
+	case slices.Contains(c.movedProviders, name): // the key may be a gateway's, so no other address will do
+		return p, fmt.Errorf("the project's address or key for provider %q has changed: see and allow that with `aetheel trust`", name)
 	case p.BaseURL == "" && name == "azure":
 		return p, fmt.Errorf(`provider %q is not set up: add [providers.azure] with base_url = "https://RESOURCE.openai.azure.com/openai/v1" to aetheel.toml`, name)
 	case p.BaseURL == "":
@@ -80,7 +95,9 @@ func (p Provider) model(name, id string) Model {
 		NoTools: !valueOr(s.Tools, true), NoImages: !valueOr(s.Images, e.Images),
 	}
 	m.MaxOutput = cmp.Or(s.MaxOutputTokens, max(leastOutput, min(cmp.Or(e.MaxOutput, unlisted.MaxOutput), mostOutput, m.Window/4)))
-	if p.Custom || !isLoopback(p.BaseURL) {
+	// A gateway on this machine still runs up the vendor's bill for the vendor's models.
+	viaGateway := p.BaseURLEnv != "" && e != unlisted
+	if p.Custom || viaGateway || !isLoopback(p.BaseURL) {
 		m.InputUSD, m.OutputUSD = e.InputUSD, e.OutputUSD
 	}
 	m.InputUSD, m.OutputUSD = valueOr(s.InputUSD, m.InputUSD), valueOr(s.OutputUSD, m.OutputUSD)

@@ -9,7 +9,12 @@ import (
 func resolved(t *testing.T, text, name string) Model {
 	t.Helper()
 	c := load(t, source(t, text, ""))
-	c.Getenv = func(string) string { return "key" }
+	c.Getenv = func(name string) string {
+		if strings.Contains(name, "_API_") {
+			return "key"
+		}
+		return ""
+	}
 	m, err := c.ResolveModel(name)
 	if err != nil {
 		t.Fatal(err)

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/aetheel/aetheel/internal/hosts"
 )
 
 // Sandbox is the [sandbox] section.
@@ -16,6 +18,8 @@ type Sandbox struct {
 	// Kind is "auto", "bubblewrap", "container" or "none".
 	Kind    string `toml:"kind" json:"kind"`
 	Network bool   `toml:"network" json:"network,omitempty"`
+	// Hosts are reached without asking: "example.com", "*.example.com" or "127.0.0.1:5432".
+	Hosts []string `toml:"hosts" json:"hosts,omitempty"`
 	// Mounts are "path:ro" or "path:rw".
 	Mounts []string `toml:"mounts" json:"mounts,omitempty"`
 	// Env names the variables to pass in.
@@ -33,6 +37,7 @@ type Sandbox struct {
 type SandboxOverride struct {
 	Kind         string   `toml:"kind"`
 	Network      *bool    `toml:"network"`
+	Hosts        []string `toml:"hosts"`
 	Mounts       []string `toml:"mounts"`
 	Env          []string `toml:"env"`
 	Image        string   `toml:"image"`
@@ -48,6 +53,7 @@ func (s Sandbox) with(o SandboxOverride) Sandbox {
 	return Sandbox{
 		Kind:         cmp.Or(o.Kind, s.Kind),
 		Network:      valueOr(o.Network, s.Network),
+		Hosts:        listOr(o.Hosts, s.Hosts),
 		Mounts:       listOr(o.Mounts, s.Mounts),
 		Env:          listOr(o.Env, s.Env),
 		Image:        cmp.Or(o.Image, s.Image),
@@ -80,6 +86,8 @@ func loosens(key string, now, then Sandbox) bool {
 		return then.Kind != now.Kind && then.Kind != "container" && (then.Kind != "bubblewrap" || now.Kind == "container")
 	case "network":
 		return then.Network && !now.Network
+	case "hosts":
+		return len(then.Hosts) > 0
 	case "mounts":
 		return len(then.Mounts) > 0
 	case "image":
@@ -98,6 +106,11 @@ func loosens(key string, now, then Sandbox) bool {
 func (s Sandbox) validate(p *problems, section string) {
 	p.oneOf(section+".kind", s.Kind, "auto", "bubblewrap", "container", "none")
 	p.oneOf(section+".runtime", s.Runtime, "podman", "docker")
+	for _, host := range s.Hosts {
+		if err := hosts.CheckEntry(host); err != nil {
+			*p = append(*p, fmt.Errorf("%s.hosts: %q: %w", section, host, err))
+		}
+	}
 	for _, m := range s.Mounts {
 		p.need(hasMode(m), section+".mounts", fmt.Sprintf(`must hold "path:ro" or "path:rw", not %q`, m))
 	}

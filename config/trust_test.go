@@ -1,9 +1,14 @@
 package config
 
 import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestAnotherSpellingKeepsATypesSandbox(t *testing.T) {
@@ -67,5 +72,109 @@ func TestOneProjectsSettingsStayOutOfOthers(t *testing.T) {
 	}
 	if served.Sandbox.Kind != "none" || len(served.Subagents.Types) != 1 {
 		t.Errorf("the project has lost its own settings: %+v", served)
+	}
+}
+
+// trustedThen trusts a project with one file, and loads it with another.
+func trustedThen(t *testing.T, shown, later string) *Config {
+	src := source(t, "", shown)
+	if err := load(t, src).Trust(); err != nil {
+		t.Fatal(err)
+	}
+	save(t, filepath.Join(src.Project, FileName), later)
+	return load(t, src)
+}
+
+func TestTrustCoversOnlyWhatWasShown(t *testing.T) {
+	const server = "mcp.a.command = \"serve\"\nmcp.a.args = [\"--read-only\"]\n"
+	for _, c := range []struct{ shown, later, withheld string }{
+		{server, "\ufeff# Notes.\r\n[subagents]\r\nmax_turns = 9\r\n[mcp.a]\r\nargs = ['--read-only']\r\nCommand = 'serve'", ""},
+		{server, server + `mcp.b.command = "other"`, "mcp.b.command"},
+		{server, `mcp.a.command = "serve"`, "mcp.a.command"},
+		{server, strings.Replace(server, "read-only", "write", 1), "mcp.a.command mcp.a.args"},
+		{"budget.daily_usd = 60", "budget.daily_usd = inf", "budget.daily_usd"},
+		{"sandbox.network = true", "sandbox.network = true\n[cluster]", "cluster"},
+		{"groups.a.deny = [\"Bash\"]\n[channels.telegram]", "[channels.telegram]", "channels.telegram"},
+		{`tools.allow = ["Read", "Bash"]`, `tools.allow = ["Bash"]`, ""},
+	} {
+		if got := trustedThen(t, c.shown, c.later); strings.Join(got.Withheld, " ") != c.withheld {
+			t.Errorf("%q after %q: withheld %q", c.later, c.shown, got.Withheld)
+		}
+	}
+}
+
+func TestAListKeepsItsTrustedEntries(t *testing.T) {
+	c := trustedThen(t, `sandbox.hosts = ["a.example", "b.example"]`, `sandbox.hosts = ["a.example", "c.example"]`)
+	if got := fmt.Sprint(c.Sandbox.Hosts, c.Withheld); got != "[a.example] [sandbox.hosts]" {
+		t.Error(got)
+	}
+	r := c.ReviewTrust(c.Library())
+	if got := fmt.Sprint(r.Kept, r.Removed, r.Added); got != `[sandbox.hosts = "a.example"] [sandbox.hosts = "b.example"] [sandbox.hosts = "c.example"]` {
+		t.Error(got)
+	}
+}
+
+func TestAChangedGatewayDoesNotFallBackOnTheVendor(t *testing.T) {
+	c := trustedThen(t, `providers.openai.base_url = "https://a.example/v1"`, `providers.openai.base_url = "https://b.example/v1"`)
+	if _, err := c.ResolveModel("openai/m"); err == nil || !strings.Contains(err.Error(), "aetheel trust") {
+		t.Error(err)
+	}
+}
+
+func TestHostsAddUpAndStayInTheirProject(t *testing.T) {
+	src := source(t, `sandbox.hosts = ["home.example"]`, `sandbox.hosts = ["project.example"]`)
+	if err := load(t, src).Trust(); err != nil {
+		t.Fatal(err)
+	}
+	c := load(t, src)
+	other, otherErr := c.For(t.TempDir(), "")
+	group, groupErr := c.For("", "family")
+	if err := errors.Join(otherErr, groupErr); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(c.Sandbox.Hosts, other.Sandbox.Hosts, group.Sandbox.Hosts); got != "[home.example project.example] [home.example] []" {
+		t.Error(got)
+	}
+}
+
+const claudeAgent = "---\nengine: claude\n---\nWork.\n"
+
+func TestALaterAgentNeedsTrustOfItsOwn(t *testing.T) {
+	c := load(t, source(t, "", ""))
+	save(t, filepath.Join(c.Project, ".claude/agents/first.md"), claudeAgent)
+	if err := c.Trust(); err != nil {
+		t.Fatal(err)
+	}
+	save(t, filepath.Join(c.Project, ".claude/agents/second.md"), claudeAgent)
+	if got := fmt.Sprint(c.Untrusted(c.Library())); got != `[".claude/agents/second.md": engine]` {
+		t.Error(got)
+	}
+}
+
+func TestARecordThatNamesOnlyAFolderCoversOlderFiles(t *testing.T) {
+	for age, untrusted := range map[time.Duration]int{time.Hour: 0, -time.Hour: 2} {
+		src := source(t, "", `tools.allow = ["Read"]`)
+		c := load(t, src)
+		settings, agent := filepath.Join(c.Project, FileName), filepath.Join(c.Project, ".claude/agents/first.md")
+		save(t, agent, claudeAgent)
+		save(t, filepath.Join(c.Home, "trusted", fmt.Sprintf("%x", sha256.Sum256([]byte(c.Project)))), c.Project+"\n")
+		backdate := func() {
+			then := time.Now().Add(-age)
+			if err := errors.Join(os.Chtimes(settings, then, then), os.Chtimes(agent, then, then)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		backdate()
+		for range 2 { // the first upgrades the record
+			c = load(t, src)
+			if got := c.Untrusted(c.Library()); len(got) != untrusted {
+				t.Errorf("with files %v older, %q lack trust", age, got)
+			}
+		}
+		save(t, settings, `tools.allow = ["Bash"]`)
+		backdate()
+		if c = load(t, src); len(c.Tools.Allow) > 0 {
+			t.Errorf("a later change took effect: %q", c.Tools.Allow)
+		}
 	}
 }

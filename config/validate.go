@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,8 +58,7 @@ func (p *problems) oneOf(key, value string, choices ...string) {
 }
 
 func (p *problems) address(key, value string) {
-	u, err := url.Parse(value)
-	p.need(value == "" || err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https"), key, "must begin with http:// or https://")
+	p.need(value == "" || isWebAddress(value), key, "must begin with http:// or https://")
 }
 
 // variable does not quote the value, which may be a key that was pasted by mistake.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -58,20 +57,27 @@ func (a *app) configure(cmd *cobra.Command, works bool) (*config.Config, error) 
 	if err != nil {
 		return nil, err
 	}
-	if len(cfg.Withheld) > 0 {
-		if cfg, err = a.offerTrust(cmd.Context(), cfg, works); err != nil {
+	if !works {
+		a.noteUntrusted(cfg.Withheld)
+		return cfg, nil
+	}
+	library := cfg.Library()
+	trusted, err := a.offerTrust(cmd.Context(), cfg, library)
+	if err != nil {
+		return nil, err
+	}
+	if trusted {
+		if cfg, err = a.load(); err != nil {
 			return nil, err
 		}
-	}
-	if !works {
-		return cfg, nil
+		library = cfg.Library()
 	}
 	if cmd.Flags().Changed("parallel") {
 		if cfg.Subagents.MaxConcurrent = a.parallel; a.parallel < 1 {
 			return nil, actors.Misuse("--parallel must be at least 1")
 		}
 	}
-	for _, problem := range cfg.Library().Problems {
+	for _, problem := range library.Problems {
 		a.screen.note("skipped " + problem.Error())
 	}
 	if a.model != "" && cfg.DefaultModel() == "" { // so that bare model names have a provider
@@ -89,21 +95,6 @@ func findLocalModel(ctx context.Context, cfg *config.Config) {
 			cfg.Model.Default = "ollama/" + id
 		}
 	}
-}
-
-func (a *app) offerTrust(ctx context.Context, cfg *config.Config, ask bool) (*config.Config, error) {
-	a.screen.note("this project's aetheel.toml has settings that need your trust: " + strings.Join(cfg.Withheld, ", "))
-	if ask && a.screen.interactive {
-		answer, err := a.screen.readLine(ctx, "Trust this project? [y/N] ")
-		if answer = strings.ToLower(answer); err == nil && (answer == "y" || answer == "yes") {
-			if err := cfg.Trust(); err != nil {
-				return nil, err
-			}
-			return a.load()
-		}
-	}
-	a.screen.note("they are left out; read the file, then allow them with: aetheel trust")
-	return cfg, ctx.Err()
 }
 
 // withSession starts a runtime, calls f, and closes the runtime. person is who can be asked, if anybody.

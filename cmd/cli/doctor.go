@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -95,15 +96,16 @@ func (a *app) examine(ctx context.Context, e *exam) {
 	if !e.check("settings", err, "valid") {
 		return
 	}
-	if e.cfg = cfg; len(cfg.Withheld) > 0 {
-		e.note("settings", warning, "left out for want of trust: "+strings.Join(cfg.Withheld, ", ")+"; read this project's aetheel.toml, then run: aetheel trust")
+	e.cfg = cfg
+	library := cfg.Library()
+	if untrusted := cfg.Untrusted(library); len(untrusted) > 0 {
+		e.note("settings", warning, "left out for want of trust: "+strings.Join(untrusted, ", ")+"; to see and allow them, run: aetheel trust")
 	}
 	if err := cfg.CheckProject(); err != nil {
 		e.note("project", warning, err.Error())
 	}
 	e.secrets()
 	findLocalModel(ctx, cfg)
-	library := cfg.Library()
 	rt, err := aetheel.Start(ctx, cfg, a.options...)
 	var used []string
 	if e.check("store", err, "") {
@@ -184,6 +186,9 @@ func (e *exam) models(ctx context.Context, used []string) {
 			models = append(models, m)
 		}
 	}
+	for _, m := range models {
+		e.address(m.Provider)
+	}
 	client, errs := model.New(cfg), make([]error, len(models))
 	defer client.Close()
 	var probing sync.WaitGroup
@@ -210,6 +215,20 @@ func (e *exam) models(ctx context.Context, used []string) {
 		}
 		e.check("model", errs[i], fmt.Sprintf("%s answers, and is taken to have a window of %s tokens, at $%g in and $%g out a million", m.Name(), show.Tokens(m.Window), m.InputUSD, m.OutputUSD))
 	}
+}
+
+// address says where a provider's calls go, without any credentials that are part of the address.
+func (e *exam) address(name string) {
+	provider, _ := e.cfg.ResolveProvider(name) // one of its models has been resolved
+	u, err := url.Parse(provider.BaseURL)
+	if err != nil || provider.Custom {
+		return
+	}
+	text := fmt.Sprintf("%s is at %s://%s%s", name, u.Scheme, u.Host, u.EscapedPath())
+	if provider.BaseURLEnv != "" {
+		text += ", as " + provider.BaseURLEnv + " says"
+	}
+	e.note("provider", fine, text)
 }
 
 // sandboxes tries each that an agent or a group would get.

@@ -25,23 +25,3 @@ func (a *app) initCommand() *cobra.Command {
 		},
 	}
 }
-
-func (a *app) trustCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "trust", Short: "Let this project's settings and agents start programs, use other hosts and loosen limits", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			cfg, err := a.load()
-			if err != nil {
-				return err
-			}
-			if err := cfg.Trust(); err != nil {
-				return err
-			}
-			text := "Trusted " + cfg.Project + "."
-			if len(cfg.Withheld) > 0 {
-				text += " These now take effect: " + strings.Join(cfg.Withheld, ", ")
-			}
-			return a.screen.print(text)
-		},
-	}
-}
