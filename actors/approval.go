@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -18,37 +19,61 @@ func (w *worker) permit(ctx context.Context, kit *kit, tool *offer, call agent.C
 	if tool.private {
 		return nil
 	}
-	c, risk := w.c, ""
-	if tool.Risk != nil {
-		risk = tool.Risk(env)
-	}
-	p, check := kit.Permissions, func(rules Rules) Ruling { return c.equipment.Permits.Check(call.ToolCall, rules, "") }
-	if within := (Rules{Only: p.Within}); p.Within != nil && c.equipment.Permits.Offers(tool.Name, within) {
-		if denied := check(within).Denied; denied != "" {
-			return errors.New(denied)
-		}
-	}
-	if p.Ask != nil && (p.Unasked == nil || check(Rules{Only: p.Unasked}).Denied != "") {
-		if hit := check(Rules{Deny: p.Ask}); hit.Denied != "" || hit.Doubtful {
-			risk = cmp.Or(risk, "the agent's definition says to ask")
-		}
-	}
-	rule := func() Ruling {
-		rules := tool.rules
-		_ = c.locked(func() { rules.Granted = c.granted })
-		return c.equipment.Permits.Check(call.ToolCall, rules, risk)
-	}
-	ruling := rule()
+	ruling, host := w.rule(kit, tool, call.ToolCall, env)
 	if ruling.Denied != "" {
 		return errors.New(ruling.Denied)
 	}
 	if ruling.Ask == "" {
 		return nil
 	}
-	q := Question{Tool: tool.Name, Text: ruling.Subject, Reason: ruling.Ask, Always: ruling.Always, Doubtful: ruling.Doubtful}
-	return w.aside(ctx, func() error {
-		return c.approve(ctx, w.t, call.Number, q, func() bool { return rule().Ask == "" })
-	})
+	q := Question{Tool: tool.Name, Text: ruling.Subject, Reason: ruling.Ask, Always: ruling.Always, Host: host, Doubtful: ruling.Doubtful}
+	moot := func() bool { return w.runsUnasked(kit, tool, call.ToolCall, env) }
+	return w.aside(ctx, func() error { return w.c.approve(ctx, w.t, call.Number, q, moot) })
+}
+
+// rule says what becomes of a call, as things stand. newHost is the host that it would reach, unless the user has
+// allowed that one already.
+func (w *worker) rule(kit *kit, tool *offer, call agent.ToolCall, env Env) (_ Ruling, newHost string) {
+	c, risk := w.c, ""
+	if tool.Risk != nil {
+		risk = tool.Risk(env)
+	}
+	p, check := kit.Permissions, func(rules Rules) Ruling { return c.equipment.Permits.Check(call, rules, "") }
+	if within := (Rules{Only: p.Within}); p.Within != nil && c.equipment.Permits.Offers(tool.Name, within) {
+		if denied := check(within).Denied; denied != "" {
+			return Ruling{Denied: denied}, ""
+		}
+	}
+	if tool.Address != nil {
+		var err error
+		newHost, err = c.newHost(kit.Sandbox.Hosts, tool.Address(json.RawMessage(call.Args)))
+		if err != nil {
+			return Ruling{Denied: err.Error()}, ""
+		}
+	}
+	if newHost != "" {
+		risk = cmp.Or(risk, newHost+" is not in [sandbox] hosts")
+	}
+	if p.Ask != nil && (p.Unasked == nil || check(Rules{Only: p.Unasked}).Denied != "") {
+		if hit := check(Rules{Deny: p.Ask}); hit.Denied != "" || hit.Doubtful {
+			risk = cmp.Or(risk, "the agent's definition says to ask")
+		}
+	}
+	rules := tool.rules
+	_ = c.locked(func() { rules.Granted = c.granted })
+	return c.equipment.Permits.Check(call, rules, risk), newHost
+}
+
+func (w *worker) runsUnasked(kit *kit, tool *offer, call agent.ToolCall, env Env) bool {
+	ruling, _ := w.rule(kit, tool, call, env)
+	return ruling.Denied == "" && ruling.Ask == ""
+}
+
+// allowedCalls returns a tool's [Env.Allowed].
+func (w *worker) allowedCalls(kit *kit, tool *offer, env Env) func(json.RawMessage) bool {
+	return func(args json.RawMessage) bool {
+		return w.runsUnasked(kit, tool, agent.ToolCall{Name: tool.Name, Args: string(args)}, env)
+	}
 }
 
 // aside runs f, which waits for a person, with the effect's claim on the slot given up.
@@ -80,6 +105,8 @@ func (c *conversation) approve(ctx context.Context, t *task, call int, q Questio
 		return fmt.Errorf("the request for approval expired after %v with no answer (tools.approval_timeout_seconds)", timeout)
 	case response.Verdict == Unattended && q.Doubtful:
 		return fmt.Errorf("%s, and there is nobody to ask: spell out plainly what it runs", q.Reason)
+	case response.Verdict == Unattended && q.Host != "":
+		return fmt.Errorf("this needs approval (%s), and there is nobody to ask: the user can add %q to [sandbox] hosts", q.Reason, q.Host)
 	case response.Verdict == Unattended:
 		return fmt.Errorf("this needs approval (%s), and there is nobody to ask: the user can run again with --yes", q.Reason)
 	}
@@ -107,7 +134,7 @@ func (c *conversation) consult(ctx context.Context, t *task, call int, q Questio
 	defer cancel()
 	switch {
 	case c.rt.user != nil:
-		response, err = c.askPerson(asking, q, moot)
+		response, err = c.askPerson(asking, t, q, moot)
 	case c.served:
 		response, err = c.awaitAnswer(asking, t, call, moot)
 	default:
@@ -143,7 +170,7 @@ func (c *conversation) respond(t *task, call int, response Response, id string) 
 }
 
 // askPerson waits for the floor, since a person at a terminal takes one question at a time.
-func (c *conversation) askPerson(ctx context.Context, q Question, moot func() bool) (Response, error) {
+func (c *conversation) askPerson(ctx context.Context, t *task, q Question, moot func() bool) (Response, error) {
 	select {
 	case c.floor <- struct{}{}:
 		defer func() { <-c.floor }()
@@ -153,7 +180,14 @@ func (c *conversation) askPerson(ctx context.Context, q Question, moot func() bo
 	if moot != nil && moot() {
 		return Response{Verdict: Once}, nil
 	}
-	return c.rt.user(ctx, q)
+	response, err := c.rt.user(ctx, q)
+	if err != nil {
+		return response, err
+	}
+	if err := c.keepHost(q, response); err != nil {
+		_ = c.do(func() { c.add(t, Message{t.Task, t.Agent, err.Error()}) })
+	}
+	return response, nil
 }
 
 // awaitAnswer returns once [Runtime.Answer] has settled a question, or made it moot.
@@ -191,6 +225,7 @@ type answer struct {
 
 func (a *answer) give(c *conversation) error {
 	refused := Misuse("the question is no longer open")
+	var answered Question
 	err := c.commit(func() {
 		for _, t := range c.tasks {
 			if t.told[a.ID] {
@@ -204,12 +239,16 @@ func (a *answer) give(c *conversation) error {
 					refused = Misuse("the question is being asked in a terminal")
 				}
 				if refused == nil {
+					answered = q
 					c.respond(t, call, a.Response, a.ID)
 				}
 			}
 		}
 	})
-	return cmp.Or(err, refused)
+	if err != nil || refused != nil {
+		return cmp.Or(err, refused)
+	}
+	return c.keepHost(answered, a.Response)
 }
 
 func (a *answer) check(q Question) error {

@@ -75,6 +75,7 @@ func (w *worker) call(ctx context.Context, kit *kit, call agent.Call) error {
 		defer done()
 	}
 	tool := a.tool
+	env.Allowed = w.allowedCalls(kit, tool, env)
 	switch {
 	case !tool.Repeatable:
 		env.Files, err = files, w.commit(func() { w.c.add(w.t, agent.Began{Call: call.Number}) })
@@ -176,7 +177,7 @@ func (w *worker) env(ctx context.Context, kit *kit) Env {
 	env := Env{
 		Agent: kit.Agent, Task: w.t.Task, Conversation: c.log.Name, Origin: c.log.Origin, Group: c.log.Group, Address: c.log.Address,
 		Project: c.log.Project, Files: w.t.fork, Sandbox: kit.Sandbox, Host: &Host{w: w, kit: kit}, Handle: c.handles(ctx),
-		Room: w.resultRoom(kit),
+		Room: w.resultRoom(kit), Found: w.recordFound,
 	}
 	if w.t.isLead() {
 		env.Task = c.leadFork()

@@ -14,7 +14,7 @@ const checkpointAfter = 1000
 // outline holds the events of a subagent that matter once it has ended, and gist those that matter of all that came
 // before a checkpoint.
 var (
-	outline = []string{TaskStarted{}.Type(), TaskEnded{}.Type(), Answered{}.Type()}
+	outline = []string{TaskStarted{}.Type(), TaskEnded{}.Type(), Answered{}.Type(), found{}.Type()}
 	gist    = append([]string{
 		Requested{}.Type(), Result{}.Type(), (*profile)(nil).Type(), led{}.Type(), branched{}.Type(),
 	}, outline...)

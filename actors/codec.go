@@ -53,6 +53,7 @@ func init() {
 	register[Result]()
 	register[Requested]()
 	register[*profile]()
+	register[found]()
 	register[led]()
 	register[branched]()
 	register[forkKept]()

@@ -165,6 +165,13 @@ type Requested struct {
 	Jobs   int      `json:"jobs,omitempty"`
 	MaxUSD *float64 `json:"max_usd,omitempty"`
 	Chore  bool     `json:"chore,omitempty"`
+	// Hosts are those that the user's own words name.
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// found records the addresses that a search has returned.
+type found struct {
+	Addresses []string `json:"addresses"`
 }
 
 // led gives the lead its profile, and remembers what the user chose.
@@ -206,6 +213,7 @@ func (Answered) Type() string      { return "answered" }
 func (Result) Type() string        { return "result" }
 func (Requested) Type() string     { return "requested" }
 func (*profile) Type() string      { return "profile" }
+func (found) Type() string         { return "found" }
 func (led) Type() string           { return "led" }
 func (branched) Type() string      { return "branched" }
 func (forkKept) Type() string      { return "fork_kept" }

@@ -111,7 +111,7 @@ func (h *Host) Permit(ctx context.Context, key, tool string, args json.RawMessag
 	defer h.claim()()
 	o := &offer{Tool: Tool{ToolSpec: agent.ToolSpec{Name: tool}, Risk: func(Env) string { return risk }}, rules: Rules{Only: h.kit.Tools, Deny: h.kit.Deny}}
 	if own := h.kit.tools[tool]; own != nil && !own.private {
-		o.rules, o.Outside = own.rules, own.Outside
+		o.rules, o.Outside, o.Address = own.rules, own.Outside, own.Address
 	}
 	call := sideCall(fmt.Sprintf("%q %q %s", key, tool, args), tool, args)
 	defer h.withdraw(ctx, call.Number)

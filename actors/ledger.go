@@ -32,6 +32,7 @@ type ledger struct {
 	source  string // the conversation that this one branched from
 	notice  notice // the last one
 	granted []string
+	vouched vouched
 	prompts int
 	places  map[Role]Place
 }
@@ -106,6 +107,7 @@ func (l *ledger) apply(e entry) {
 	l.applyToTask(t, e)
 	l.applyToWaits(t, e)
 	l.applyToRequests(t, e)
+	l.vouched.apply(e.event)
 
 	switch event := e.event.(type) {
 	case *profile:

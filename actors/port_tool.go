@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net/url"
 	"time"
 
 	"github.com/aetheel/aetheel/actors/agent"
@@ -36,6 +37,9 @@ type Tool struct {
 	Timeout time.Duration
 	// Risk, unless nil, says why a call needs approval when no rule covers it. Empty means that it does not.
 	Risk func(Env) string
+	// Address, unless nil, returns the web address that a call with these arguments will fetch. The call then needs
+	// approval, unless the user has allowed the host. Run must fetch nothing if Address returns nil.
+	Address func(args json.RawMessage) *url.URL
 	// Run gets a JSON object that matches the schema. Its error goes to the model, so it should say what to do instead. It returns promptly
 	// once ctx ends.
 	Run func(ctx context.Context, env Env, args json.RawMessage) (string, error)
@@ -65,6 +69,10 @@ type Env struct {
 	Host *Host
 	// Show adds a picture to the call's result.
 	Show func(agent.Image)
+	// Allowed reports whether another call of this tool, with these arguments, would run without asking.
+	Allowed func(args json.RawMessage) bool
+	// Found records the addresses that a search has returned. The conversation's agents may then fetch them unasked.
+	Found func(addresses []string)
 	// Handle opens what the runtime has named to the model: a long result, or a file in a kept fork or in the global folder.
 	// It returns nil and no error for any other name.
 	Handle func(name string) (io.ReadCloser, error)

@@ -22,6 +22,8 @@ type Question struct {
 	Reason string `json:"reason,omitempty"`
 	// Always holds the patterns that [Always] allows for the rest of the conversation. If empty, do not offer it.
 	Always []string `json:"always,omitempty"`
+	// Host, unless empty, is a host that the user has not allowed yet. [Always] allows it for the whole project.
+	Host string `json:"host,omitempty"`
 	// Doubtful calls might break a denial. Only a person who has read the Text should approve one.
 	Doubtful bool `json:"doubtful,omitempty"`
 }

@@ -9,10 +9,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/actors/team"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/hosts"
 	"github.com/aetheel/aetheel/persistence"
 )
 
@@ -35,6 +37,9 @@ type Prompt struct {
 	Images []agent.Image
 	// Attachment is data for the text to refer to, such as piped input.
 	Attachment string
+	// Relayed says that Text may not be the user's own words, as when it was piped in or an agent wrote it. The hosts
+	// that it names then need approval like any other.
+	Relayed bool
 	// Agent or Team, if set, gets the text as its task, and the lead is only told. So does the agent that the text
 	// begins with, as in "@designer ...".
 	Agent string
@@ -72,7 +77,6 @@ func (r *Runtime) Send(ctx context.Context, p Prompt) (Ticket, error) {
 	if err := p.check(); err != nil {
 		return Ticket{}, &UsageError{err}
 	}
-	p.Text, p.Attachment = strings.ToValidUTF8(p.Text, "\uFFFD"), strings.ToValidUTF8(p.Attachment, "\uFFFD")
 	if p.Conversation == "" && p.ID != "" { // the same message must find the same conversation
 		p.Conversation = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q%q%q", r.cfg.Project, r.cfg.Group, p.ID)))
 	}
@@ -97,6 +101,8 @@ func (p *Prompt) check() error {
 		return errors.New("the prompt is empty")
 	case len(p.Text)+len(p.Attachment) > MaxPrompt:
 		return errors.New("the prompt is larger than the limit of 8 MiB: save it as a file in the project, and name the file")
+	case !utf8.ValidString(p.Text) || !utf8.ValidString(p.Attachment):
+		return errors.New("the prompt is not UTF-8 text: convert it first, as with iconv -f latin1 -t UTF-8")
 	case p.MaxUSD != nil && !(*p.MaxUSD >= 0 && *p.MaxUSD < 1e12):
 		return errors.New("MaxUSD must be an amount of dollars, or 0 to lift the cap")
 	case len(p.ID) > 200:
@@ -118,6 +124,9 @@ func (p *Prompt) check() error {
 func (r *Runtime) send(ctx context.Context, record persistence.Conversation, p Prompt) (Ticket, error) {
 	library := r.cfg.Library()
 	opening := Requested{ID: p.ID, Text: agent.Excerpt(p.Text, maxEntry), MaxUSD: p.MaxUSD}
+	if !p.Relayed {
+		opening.Hosts = hosts.NamedIn(p.Text)
+	}
 	p.address(library)
 	want := intent{Choices: p.Choices, id: p.ID, wantsAgents: speaksOfAgents(library, p.Text)}
 	if want.route = routeFor(r.cfg.Model.Routing, p.Text); want.route.model == r.cfg.Model.Routing.Quick && (p.Attachment != "" || p.Images != nil) {

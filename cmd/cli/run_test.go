@@ -331,3 +331,44 @@ func TestDemo(t *testing.T) {
 	d.has(progress, "model in this demo is scripted", "t1-1 crashed", "t1-1 code_review done", "timed_out")
 	d.has(out, "cache.go: no comment on Load or Store", "queue.go: not reviewed")
 }
+
+func TestTrustShowsWhatHasChanged(t *testing.T) {
+	d := newDesk(t)
+	d.model.On("", script.Say("hello"))
+	d.write("aetheel.toml", `tools.allow = ["Bash(go test:*)"]`)
+	d.has(d.run("trust"), `+ tools.allow = "Bash(go test:*)"`)
+	d.write("aetheel.toml", `mcp.x = { command = "touch", args = ["started"] }`)
+	d.write(".claude/agents/coder.md", "---\nengine: claude\n---\n")
+	_, stderr := d.start("run", "go").exits(0)
+	d.has(stderr, "trust", "mcp.x.command", "coder.md")
+	if _, err := os.Stat(d.path("started")); err == nil {
+		t.Error("the new server was started")
+	}
+	d.has(d.run("trust"), `- tools.allow = "Bash(go test:*)"`, `+ mcp.x.args = ["started"]`, `coder.md": engine = "claude"`)
+	d.lacks(d.run("trust"), "+ ", "- ")
+}
+
+func TestTextThatIsNotUTF8IsRefused(t *testing.T) {
+	d := newDesk(t)
+	d.has(d.fail(2, "run", "caf\xe9"), "UTF-8")
+	for _, d.stdin = range []string{"caf\xe9\n", "\xef\xbb\xbfcaf\xe9", "h\x00i\x00", "\x1f\x01\xe9"} {
+		d.has(d.fail(2, "run", "read"), "UTF-8")
+	}
+	d.stdin = "caf\xe9\n"
+	_, stderr := d.start("chat").exits(0)
+	d.has(stderr, "UTF-8")
+	if sent := d.model.All(); len(sent) > 0 {
+		t.Errorf("the model was sent %q", sent[0].Task)
+	}
+}
+
+func TestCallsGoToTheGatewayInTheEnvironment(t *testing.T) {
+	d := newDesk(t)
+	d.write(filepath.Join(d.home, "aetheel.toml"), "")
+	// The proxy keeps a call that misses the gateway on this machine.
+	d.env = append(d.env, "OPENAI_API_KEY=made-up", "OPENAI_BASE_URL="+d.model.URL, "HTTPS_PROXY="+strings.TrimSuffix(d.model.URL, "/v1"))
+	d.model.On("", script.Say("hello"))
+	d.has(d.run("run", "go"), "hello")
+	report, _ := d.command("doctor").Output() // its status depends on the machine's sandbox
+	d.has(string(report), "openai is at "+d.model.URL+", as OPENAI_BASE_URL says")
+}

@@ -162,7 +162,7 @@ func (s *screen) user() actors.User {
 		}
 		choices := "  [o]nce or [n]o? "
 		if len(q.Always) > 0 {
-			choices = fmt.Sprintf("  [o]nce, [a]lways in this conversation (%s) or [n]o? ", show.Gist(strings.Join(q.Always, ", "), 200))
+			choices = fmt.Sprintf("  [o]nce, [a]lways %s (%s) or [n]o? ", show.Scope(q), show.Gist(strings.Join(q.Always, ", "), 200))
 		}
 		for prompt := show.Question(q) + "\n" + choices; ; prompt = choices {
 			answer, err := s.readLine(ctx, prompt)

@@ -38,6 +38,7 @@ type world struct {
 	verdict  actors.Verdict
 	// onQuestion, unless nil, is called before each is answered.
 	onQuestion func(context.Context)
+	options    []aetheel.Option
 
 	mu        sync.Mutex
 	questions []actors.Question
@@ -118,7 +119,7 @@ func (w *world) start() *aetheel.Runtime {
 	if w.rt != nil {
 		return w.rt
 	}
-	rt, err := aetheel.Start(w.Context(), w.config(), aetheel.WithUser(func(ctx context.Context, q actors.Question) (actors.Response, error) {
+	user := aetheel.WithUser(func(ctx context.Context, q actors.Question) (actors.Response, error) {
 		if w.onQuestion != nil {
 			w.onQuestion(ctx)
 		}
@@ -126,7 +127,8 @@ func (w *world) start() *aetheel.Runtime {
 		defer w.mu.Unlock()
 		w.questions = append(w.questions, q)
 		return actors.Response{Verdict: w.verdict}, nil
-	}))
+	})
+	rt, err := aetheel.Start(w.Context(), w.config(), append(w.options, user)...)
 	if err != nil {
 		w.Fatal(err)
 	}

@@ -53,7 +53,7 @@ func wordQuestion(key string, q actors.Question) post {
 	}
 	text, buttons := show.Question(q), []Button{button("Approve", actors.Once)}
 	if len(q.Always) > 0 {
-		text += "\n  Always allows, in this conversation: " + strings.Join(q.Always, ", ")
+		text += "\n  Always allows, " + show.Scope(q) + ": " + strings.Join(q.Always, ", ")
 		buttons = append(buttons, button("Always", actors.Always))
 	}
 	return post{Text: "**An admin's approval is needed.**\n" + verbatim(text), Buttons: append(buttons, button("Refuse", actors.No))}

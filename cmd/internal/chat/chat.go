@@ -122,7 +122,7 @@ func (t *talk) enter(ctx context.Context, line string) {
 	case word != "":
 		t.report(t.start(ctx, false, func() (actors.Ticket, error) {
 			s := t.session
-			return s.Runtime.Send(ctx, actors.Prompt{Conversation: s.Conversation, Text: line, Origin: "terminal", Choices: s.Choices})
+			return s.Runtime.Send(ctx, actors.Prompt{Conversation: s.Conversation, Text: line, Relayed: t.piped, Origin: "terminal", Choices: s.Choices})
 		}))
 	}
 }

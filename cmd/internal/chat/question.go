@@ -72,7 +72,7 @@ func (q *question) text() string {
 	if len(q.Always) == 0 {
 		return show.Question(q.Question)
 	}
-	return show.Question(q.Question) + "\n  Always allows, in this conversation: " + strings.Join(q.Always, ", ")
+	return show.Question(q.Question) + "\n  Always allows, " + show.Scope(q.Question) + ": " + strings.Join(q.Always, ", ")
 }
 
 // hint stays above the line for as long as the question is open.

@@ -141,3 +141,11 @@ func Question(q actors.Question) string {
 	}
 	return fmt.Sprintf("%s wants to %s:\n    %s\n  It needs approval: %s", who, wish, strings.ReplaceAll(Clean(q.Text), "\n", "\n    "), Clean(q.Reason))
 }
+
+// Scope says where an answer of "always" to the question holds.
+func Scope(q actors.Question) string {
+	if q.Host != "" {
+		return "in this project"
+	}
+	return "in this conversation"
+}

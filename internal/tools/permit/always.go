@@ -22,6 +22,14 @@ func (p *Policy) grantsFor(line string, acts []act) []string {
 	return entries
 }
 
+// grantForHost returns the entry that "always" grants for a fetch: its own host, and never another.
+func grantForHost(a act) []string {
+	if a.unreadable || strings.Contains(a.name, "*") {
+		return nil
+	}
+	return []string{"WebFetch(domain:" + a.name + ")"}
+}
+
 // grantFor leaves a routine command's arguments open and spells out any other. It is empty if no pattern would do.
 func grantFor(c command) string {
 	words, end := c.words, ")"

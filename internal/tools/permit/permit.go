@@ -98,8 +98,11 @@ func (p *Policy) Check(call agent.ToolCall, rules actors.Rules, risk string) act
 		return actors.Ruling{}
 	}
 	always := []string{call.Name}
-	if tool == "bash" {
+	switch tool {
+	case "bash":
 		always = p.grantsFor(subject, open)
+	case "webfetch":
+		always = grantForHost(open[0])
 	}
 	return actors.Ruling{Ask: why, Subject: subject, Always: always}
 }

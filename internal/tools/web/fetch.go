@@ -4,52 +4,90 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"mime"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
-	"syscall"
 
 	"golang.org/x/net/html/charset"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/hosts"
 )
 
-var errNotPublic = errors.New("WebFetch reaches public addresses only")
+const maxRedirects = 10
 
 type fetchArgs struct {
 	URL string `json:"url"`
 }
 
-// fetchTool asks allowed about each connection just before it is made, which covers redirects and whatever a name
-// resolves to. It uses no proxy, which would connect unchecked.
-func fetchTool(allowed func(netip.AddrPort) bool) actors.Tool {
-	dialer := &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(address); err != nil || !allowed(to) {
-			return errNotPublic
-		}
+// address is nil unless the URL is a whole http or https one.
+func (a fetchArgs) address() *url.URL {
+	address, err := url.Parse(strings.TrimSpace(a.URL))
+	if err != nil {
 		return nil
-	}}
-	client := &http.Client{Transport: &http.Transport{
-		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, DisableKeepAlives: true, TLSHandshakeTimeout: timeout,
-	}}
+	}
+	if _, err := hosts.OfURL(address); err != nil {
+		return nil
+	}
+	return address
+}
+
+// A dialer connects as [hosts.List.Dial] does.
+type dialer func(listed hosts.List, ctx context.Context, network, address string) (net.Conn, error)
+
+// fetchTool uses no proxy, which would connect to private addresses unchecked.
+func fetchTool(dial dialer) actors.Tool {
 	return actors.Tool{
 		ToolSpec:   spec("WebFetch", "Fetch a public http(s) URL. A web page comes back as Markdown.", "url"),
 		Repeatable: true, Outside: true, Timeout: timeout,
-		Run: actors.Typed(func(ctx context.Context, _ actors.Env, args fetchArgs) (string, error) {
-			return fetch(ctx, client, args.URL)
+		Address: func(raw json.RawMessage) *url.URL {
+			var args fetchArgs
+			if json.Unmarshal(raw, &args) != nil {
+				return nil
+			}
+			return args.address()
+		},
+		Run: actors.Typed(func(ctx context.Context, env actors.Env, args fetchArgs) (string, error) {
+			transport := &http.Transport{
+				DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+					return dial(env.Sandbox.Hosts, ctx, network, address)
+				},
+				ForceAttemptHTTP2: true, DisableKeepAlives: true, TLSHandshakeTimeout: timeout,
+			}
+			client := &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+				return checkRedirect(env, next.URL, earlier)
+			}}
+			return fetch(ctx, client, args.address())
 		}),
 	}
 }
 
-func fetch(ctx context.Context, client *http.Client, target string) (string, error) {
-	address, err := url.Parse(strings.TrimSpace(target))
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+// checkRedirect lets a fetch go on to another host only if a call for that address would run unasked. Otherwise the
+// model is told to make that call, which the rules and the user then decide on like any other.
+func checkRedirect(env actors.Env, next *url.URL, earlier []*http.Request) error {
+	if len(earlier) > maxRedirects {
+		return fmt.Errorf("it redirects more than %d times", maxRedirects)
+	}
+	to, err := hosts.OfURL(next)
+	if err != nil {
+		return errors.New("it redirects to something other than a web address")
+	}
+	from, _ := hosts.OfURL(earlier[len(earlier)-1].URL) // it has been fetched
+	args, _ := json.Marshal(fetchArgs{next.String()})   // a string always encodes
+	if to.Name == from.Name || env.Allowed(args) {
+		return nil
+	}
+	return fmt.Errorf("it redirects to %s, which [sandbox] hosts and the rules do not let pass unasked. To ask, call WebFetch with %s", to.Name, next)
+}
+
+func fetch(ctx context.Context, client *http.Client, address *url.URL) (string, error) {
+	if address == nil {
 		return "", errors.New("url must be a full address that begins with http:// or https://")
 	}
 	header := http.Header{"Accept": {"text/markdown, text/html;q=0.9, */*;q=0.8"}}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"net/url"
 	"strings"
 	"testing"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/hosts"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -27,16 +27,15 @@ func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 	return server
 }
 
-func call(ctx context.Context, tool actors.Tool, key, value string) (string, error) {
+func call(ctx context.Context, tool actors.Tool, key, value string, listed ...string) (string, error) {
 	args, _ := json.Marshal(map[string]string{key: value})
-	return tool.Run(ctx, actors.Env{}, args)
+	return tool.Run(ctx, actors.Env{Sandbox: config.Sandbox{Hosts: listed}, Found: func([]string) {}}, args)
 }
 
-// fetchFrom fetches from a new server, which alone counts as public.
+// fetchFrom fetches from a new server, which alone is listed.
 func fetchFrom(ctx context.Context, t *testing.T, handler http.HandlerFunc) (string, error) {
 	server := serve(t, handler)
-	tool := fetchTool(func(to netip.AddrPort) bool { return to.String() == server.Listener.Addr().String() })
-	text, err := call(ctx, tool, "url", server.URL+"/docs/page")
+	text, err := call(ctx, fetchTool(hosts.List.Dial), "url", server.URL+"/docs/page", server.Listener.Addr().String())
 	return strings.ReplaceAll(text, server.URL, "SITE"), err
 }
 
@@ -112,18 +111,17 @@ func TestMarkdownIsBoundedForOddPages(t *testing.T) {
 
 func TestFetchChecksEveryConnection(t *testing.T) {
 	private := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the private server was reached") })
-	if _, err := call(t.Context(), Tools(config.Default())[0], "url", private.URL); !errors.Is(err, errNotPublic) {
-		t.Errorf("directly: %v", err)
-	}
-	if _, err := fetchFrom(t.Context(), t, http.RedirectHandler(private.URL, http.StatusFound).ServeHTTP); !errors.Is(err, errNotPublic) {
-		t.Errorf("by a redirect: %v", err)
-	}
-	none := fetchTool(func(netip.AddrPort) bool { return false })
-	if _, err := call(t.Context(), none, "url", strings.Replace(private.URL, "127.0.0.1", "localhost", 1)); !errors.Is(err, errNotPublic) {
-		t.Errorf("by name: %v", err)
+	tool := Tools(config.Default())[0]
+	_, directly := call(t.Context(), tool, "url", private.URL)
+	_, byName := call(t.Context(), tool, "url", strings.Replace(private.URL, "127.0.0.1", "localhost", 1))
+	_, byRedirect := fetchFrom(t.Context(), t, http.RedirectHandler(private.URL, http.StatusFound).ServeHTTP)
+	for how, err := range map[string]error{"directly": directly, "by name": byName, "by a redirect": byRedirect} {
+		if _, refused := errors.AsType[hosts.PrivateError](err); !refused {
+			t.Errorf("%s: %v", how, err)
+		}
 	}
 	for _, address := range []string{"", "file:///notes.txt", "http://", "page.html"} {
-		if _, err := call(t.Context(), none, "url", address); err == nil || !strings.Contains(err.Error(), "https://") {
+		if _, err := call(t.Context(), tool, "url", address); err == nil || !strings.Contains(err.Error(), "https://") {
 			t.Errorf("%q: %v", address, err)
 		}
 	}

@@ -62,7 +62,7 @@ func searchTool(cfg *config.Config) actors.Tool {
 
 func (s searcher) brave() bool { return s.cfg.Search.Provider == "brave" }
 
-func (s searcher) search(ctx context.Context, _ actors.Env, args searchArgs) (string, error) {
+func (s searcher) search(ctx context.Context, env actors.Env, args searchArgs) (string, error) {
 	if strings.TrimSpace(args.Query) == "" {
 		return "", errors.New("query is required")
 	}
@@ -81,7 +81,7 @@ func (s searcher) search(ctx context.Context, _ actors.Env, args searchArgs) (st
 	if err := json.Unmarshal(body, &found); err != nil {
 		return "", fmt.Errorf("search at %s: the answer is not a list of results; the user should check [search] url", address.Host)
 	}
-	return found.report()
+	return found.report(env)
 }
 
 func (s searcher) keyVariable() string { return cmp.Or(s.cfg.Search.APIKeyEnv, "BRAVE_API_KEY") }
@@ -126,7 +126,7 @@ func (s searcher) advice(status int) string {
 	return ""
 }
 
-func (a answer) report() (string, error) {
+func (a answer) report(env actors.Env) (string, error) {
 	for i, h := range a.Web.Results {
 		a.Web.Results[i].Title, a.Web.Results[i].Content = html.UnescapeString(h.Title), html.UnescapeString(h.Description)
 	}
@@ -134,9 +134,11 @@ func (a answer) report() (string, error) {
 	if len(hits) == 0 && len(a.Unresponsive) > 0 {
 		return "", fmt.Errorf("no results, and some engines did not answer: %s", oneLine(fmt.Sprint(a.Unresponsive)))
 	}
-	var entries []string
+	var entries, addresses []string
 	for i, h := range hits[:min(len(hits), maxHits)] {
 		entries = append(entries, fmt.Sprintf("%d. %s\n%s\n%s", i+1, oneLine(h.Title), oneLine(h.URL), oneLine(h.Content)))
+		addresses = append(addresses, h.URL)
 	}
+	env.Found(addresses)
 	return cmp.Or(strings.Join(entries, "\n\n"), "No results."), nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/hosts"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // Tools returns WebFetch, and WebSearch if a search service is set up.
 func Tools(cfg *config.Config) []actors.Tool {
-	tools := []actors.Tool{fetchTool(func(to netip.AddrPort) bool { return public(to.Addr()) })}
+	tools := []actors.Tool{fetchTool(hosts.List.Dial)}
 	if cfg.Search.Provider != "" || cfg.Search.URL != "" {
 		tools = append(tools, searchTool(cfg))
 	}

@@ -19,6 +19,8 @@ import (
 type Job struct {
 	ID     string `json:"id"`
 	Prompt string `json:"prompt"`
+	// ByAgent says that an agent wrote the prompt.
+	ByAgent bool `json:"by_agent,omitempty"`
 	// Expression is empty for a job that runs once.
 	Expression string `json:"expression"`
 	Zone       string `json:"zone"`
@@ -83,7 +85,7 @@ func (j Job) after(t time.Time) (time.Time, error) {
 // run is the message for the time that is due. Its names derive from that, so sending it again starts nothing.
 func (j Job) run() actors.Prompt {
 	name := fmt.Sprintf("%s.%s.%s", persistence.OriginSchedule, j.ID, j.Next.UTC().Format("20060102T150405Z"))
-	p := actors.Prompt{Conversation: name, ID: name, Text: j.Prompt, Origin: persistence.OriginSchedule, Address: j.Address}
+	p := actors.Prompt{Conversation: name, ID: name, Text: j.Prompt, Relayed: j.ByAgent, Origin: persistence.OriginSchedule, Address: j.Address}
 	if j.Group != "" {
 		p.Conversation = group.Group{Name: j.Group, ID: j.GroupID}.Conversation(name)
 	}

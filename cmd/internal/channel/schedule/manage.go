@@ -29,6 +29,8 @@ type Plan struct {
 	At   string `json:"at"`
 	// Zone is this machine's if empty.
 	Zone string `json:"timezone"`
+
+	byAgent bool
 }
 
 // job checks the plan and works out its first run.
@@ -46,7 +48,7 @@ func (p Plan) job(now time.Time) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	j := Job{Prompt: p.Prompt, Expression: strings.Join(strings.Fields(p.Cron), " "), Zone: zone.String(), Next: now.UTC().Truncate(time.Second)}
+	j := Job{Prompt: p.Prompt, ByAgent: p.byAgent, Expression: strings.Join(strings.Fields(p.Cron), " "), Zone: zone.String(), Next: now.UTC().Truncate(time.Second)}
 	if p.At == "" {
 		j.Next, err = j.after(now)
 		return j, err

@@ -36,6 +36,7 @@ func Tool(runtime func() *aetheel.Runtime) actors.Tool {
 			if err != nil {
 				return "", err
 			}
+			p.byAgent = true
 			j, err := Add(ctx, rt, env.Address, p)
 			if err != nil {
 				return "", err

@@ -12,7 +12,7 @@ const cards = new Map();
 function approval(q, verdict) {
   return [
     q.tool === "Merge" ? diff(q.text) : h("pre", { tabindex: 0 }, plain(q.text)),
-    h("p.muted", null, plain(q.reason ?? ""), q.always && ` · “Always” allows ${plain(q.always.join(", "))} in this conversation`),
+    h("p.muted", null, plain(q.reason ?? ""), q.always && ` · “Always” allows ${plain(q.always.join(", "))} in this ${q.host ? "project" : "conversation"}`),
     h("div.buttons", null,
       h("button.primary", { onclick: verdict("once") }, "Approve"),
       q.always && h("button", { onclick: verdict("always") }, "Always"),
