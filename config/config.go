@@ -207,7 +207,7 @@ func Default() *Config {
 		Supervision: Supervision{MaxRestarts: 3, Window: 60, RepeatLimit: 5, Breaker: Breaker{Failures: 5, Open: 30}},
 		Budget:      Budget{RequestUSD: 10, RequestTokens: 5_000_000, DailyUSD: 50},
 		Tools:       Tools{ApprovalTimeout: 600},
-		Sandbox:     Sandbox{Kind: "auto", MemoryMB: 4096, MaxProcesses: 1024},
+		Sandbox:     Sandbox{Kind: "auto", MemoryMB: 4096, MaxProcesses: 4096, DiskMB: 10240},
 		Engines:     Engines{Claude: Claude{Command: "claude", Provider: "anthropic", Model: "sonnet"}},
 		Log:         Log{Level: "info", File: "aetheel.log"},
 		Store:       Store{PasswordEnv: "AETHEEL_STORE_PASSWORD"},

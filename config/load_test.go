@@ -135,6 +135,8 @@ func TestProjectNeedsTrustOnlyToReachFurther(t *testing.T) {
 		`sandbox.kind = "container"`:                          false,
 		`sandbox.image = "other"`:                             true,
 		`sandbox.runtime = "docker"`:                          true,
+		`sandbox.disk_mb = 20000`:                             true,
+		`sandbox.disk_mb = 100`:                               false,
 		`sandbox.memory_mb = 0`:                               true,
 		`sandbox.memory_mb = 512`:                             false,
 		`subagents.types.coding.sandbox.max_processes = 9999`: true,

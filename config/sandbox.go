@@ -25,12 +25,13 @@ type Sandbox struct {
 	// Env names the variables to pass in.
 	Env []string `toml:"env" json:"env,omitempty"`
 
-	// The rest is for containers. Runtime is "podman" or "docker"; if empty, the first of them that is installed.
+	// Image and Runtime are for containers. Runtime is "podman" or "docker"; if empty, the first of them that is installed.
 	Image   string `toml:"image" json:"image,omitempty"`
 	Runtime string `toml:"runtime" json:"runtime,omitempty"`
-	// Zero lifts a limit.
+	// These limit each command. Zero lifts a limit.
 	MemoryMB     int `toml:"memory_mb" json:"memory_mb,omitempty"`
 	MaxProcesses int `toml:"max_processes" json:"max_processes,omitempty"`
+	DiskMB       int `toml:"disk_mb" json:"disk_mb,omitempty"`
 }
 
 // SandboxOverride is a [subagents.types.<name>.sandbox] or [groups.<name>.sandbox] section.
@@ -44,6 +45,7 @@ type SandboxOverride struct {
 	Runtime      string   `toml:"runtime"`
 	MemoryMB     *int     `toml:"memory_mb"`
 	MaxProcesses *int     `toml:"max_processes"`
+	DiskMB       *int     `toml:"disk_mb"`
 }
 
 // SandboxFor is the [sandbox] section as a type changes it.
@@ -60,6 +62,7 @@ func (s Sandbox) with(o SandboxOverride) Sandbox {
 		Runtime:      cmp.Or(o.Runtime, s.Runtime),
 		MemoryMB:     valueOr(o.MemoryMB, s.MemoryMB),
 		MaxProcesses: valueOr(o.MaxProcesses, s.MaxProcesses),
+		DiskMB:       valueOr(o.DiskMB, s.DiskMB),
 	}
 }
 
@@ -98,6 +101,8 @@ func loosens(key string, now, then Sandbox) bool {
 		return raises(now.MemoryMB, then.MemoryMB)
 	case "max_processes":
 		return raises(now.MaxProcesses, then.MaxProcesses)
+	case "disk_mb":
+		return raises(now.DiskMB, then.DiskMB)
 	default:
 		return len(then.Env) > 0
 	}
@@ -123,6 +128,7 @@ func (s Sandbox) validate(p *problems, section string) {
 	}
 	p.need(s.MemoryMB == 0 || s.MemoryMB >= 16, section+".memory_mb", "must be at least 16, or 0 to lift the limit")
 	p.need(s.MaxProcesses == 0 || s.MaxProcesses >= 16, section+".max_processes", "must be at least 16, or 0 to lift the limit")
+	p.need(s.DiskMB >= 0, section+".disk_mb", "must be at least 1, or 0 to lift the limit")
 }
 
 func hasMode(mount string) bool {

@@ -25,6 +25,7 @@ func (f *Fork) resolve(name string) (string, layer.Entry, error) {
 		return "", layer.Entry{}, fs.ErrInvalid
 	}
 	f.begin()
+	f.project.index.Recent()
 	return f.view().Resolve(name, f.project.dir, func(step string) error {
 		switch {
 		case f.project.hides(step):
@@ -83,6 +84,7 @@ func (f *Fork) Open(name string) (file fs.File, err error) {
 
 // openPlain returns nil unless [layer.Stack.OpenPlain] can serve a name that tools may see.
 func (f *Fork) openPlain(name string) (file *os.File) {
+	f.project.index.Recent()
 	if !fs.ValidPath(name) || f.project.conceals(name) || f.store.Guarded(name) {
 		return nil
 	}

@@ -111,6 +111,7 @@ func (f *Fork) withGit(ctx context.Context, r *repo.Repo, view layer.Stack) (wit
 // surveyFor looks over the files that a command is about to get, and lists those to be masked.
 func (f *Fork) surveyFor(ctx context.Context, view layer.Stack) (survey *layer.Survey, hidden []string, err error) {
 	f.begin()
+	f.project.index.Scan()
 	survey, err = view.Survey(ctx, func(name string, entry fs.DirEntry) bool {
 		if f.project.hides(name) {
 			hidden = append(hidden, name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/aetheel/aetheel/internal/fork/hidden"
 	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/fork/merge"
 	"github.com/aetheel/aetheel/internal/subpath"
@@ -26,6 +27,8 @@ type project struct {
 	// root is the way to the store's home. Under a tenure, it is the link of the term in which the project was opened.
 	root string
 	term *term
+	// index knows what the user's hidden names link to.
+	index *hidden.Index
 }
 
 func (s *Store) project(dir string) (*project, error) {
@@ -33,6 +36,7 @@ func (s *Store) project(dir string) (*project, error) {
 		return nil, fmt.Errorf("the project %q is not an absolute path", dir)
 	}
 	p := &project{store: s, dir: filepath.Clean(dir), root: s.home}
+	p.index = hidden.NewIndex(p.dir, p.hidesByName)
 	if home, inside := subpath.Of(p.dir, s.realHome()); inside {
 		p.home = home
 	}
@@ -49,8 +53,13 @@ func (s *Store) project(dir string) (*project, error) {
 	return p, nil
 }
 
-// hides reports whether name itself is hidden. Callers come by way of its parents.
+// hides reports whether name itself is hidden. Callers come by way of its parents. Links count as of the index's last
+// scan, so whatever is about to show files to an agent has it scan first.
 func (p *project) hides(name string) bool {
+	return p.hidesByName(name) || p.index.Last().IsLinked(name)
+}
+
+func (p *project) hidesByName(name string) bool {
 	return strings.EqualFold(name, p.home) || p.store.hidden(name)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -32,7 +33,7 @@ type bubblewrap struct {
 func (b bubblewrap) wrapper(v view, options ...string) []string {
 	// With the supervisor as process 1, bwrap exits only after every process inside has.
 	isolation := []string{b.path, "--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"}
-	return slices.Concat(isolation, v.arguments(), options, []string{"--remount-ro", "/", "--"})
+	return slices.Concat(isolation, v.arguments(), options, []string{"--remount-ro", "/dev", "--remount-ro", "/", "--"})
 }
 
 func (s *Sandbox) probe() (bubblewrap, error) {
@@ -81,17 +82,28 @@ func (s *Sandbox) try(b bubblewrap, v view) error {
 }
 
 func (s *Sandbox) confined(ctx context.Context, b bubblewrap, j job) (status int, err error) {
-	v, err := s.view(b, j)
+	cache, err := s.buildCache("build", j.env.Project)
 	if err != nil {
 		return 0, err
 	}
-	options := []string{"--chdir", j.env.Project}
+	j.hidden = s.index(j.env.Project).Scan()
+	v, exposure, err := s.view(b, j, cache)
+	if err != nil {
+		return 0, err
+	}
+	options := append([]string{"--chdir", j.env.Project}, meterOptions...)
 	if j.env.Sandbox.Network {
 		options = append(options, "--share-net")
 	}
 	// The variables are inherited, since arguments can be read by every user of the machine.
 	env := append(s.confinedEnvironment(j.env, j.fork), j.variables(ipcDir)...)
-	return launch{wrapper: b.wrapper(v, options...), dir: "/", env: env}.run(ctx, j.Command)
+	l := launch{wrapper: b.wrapper(v, options...), dir: "/", env: env}
+	processes := &processMeter{settings: j.env.Sandbox}
+	disk := newDiskMeter(j, cache)
+	disk.unlinked = processes.unlinkedOnDisk
+	return s.unexposed(ctx, exposure, func(ctx context.Context) (int, error) {
+		return disk.limit(ctx, func(ctx context.Context) (int, error) { return processes.limit(ctx, l, j.Command) })
+	})
 }
 
 // surroundings is what commands see of the machine: its programs and toolchains, and the settings' mounts.
@@ -112,24 +124,38 @@ func (s *Sandbox) surroundings(settings config.Sandbox, project string) (view, e
 	return v, nil
 }
 
-func (s *Sandbox) view(b bubblewrap, j job) (view, error) {
-	env, m := j.env, j.fork
-	cache, err := s.buildCache("build", env.Project)
+// view returns what a command sees, and what it takes to notice a hidden file coming into that.
+func (s *Sandbox) view(b bubblewrap, j job, cache string) (view, *exposure, error) {
+	project := j.env.Project
+	v, err := s.surroundings(j.env.Sandbox, project)
 	if err != nil {
-		return nil, err
-	}
-	v, err := s.surroundings(env.Sandbox, env.Project)
-	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	v.add(cacheDir, "--bind", cache)
 	v.share(s.provided(j))
-	v.fork(m, env.Project)
-	if m.ReadOnly {
-		v.scratchModules(m, env.Project, b.overlay)
+	e := newExposure(j, v.shares())
+	covers, err := e.blanks()
+	if err != nil {
+		return nil, nil, err
 	}
-	if err := s.mask(&v, m, env.Project); err != nil {
-		return nil, fmt.Errorf("mask the hidden files: %w", err)
+	for _, cover := range covers {
+		v.add(cover.dest, "--ro-bind", cover.source)
 	}
-	return v, nil
+	if j.readsProject() {
+		if e.covered, err = s.shield(&j); err != nil {
+			return nil, nil, fmt.Errorf("shield the hidden names: %w", err)
+		}
+		for _, name := range j.hidden.Names {
+			e.covered[name] = true
+		}
+		j.fork.Hidden = withLateNames(j.fork, slices.Sorted(maps.Keys(e.covered)))
+	}
+	v.fork(j.fork, project)
+	if j.fork.ReadOnly {
+		v.scratchModules(j.fork, project, b.overlay)
+	}
+	if err := s.mask(&v, j.fork, project); err != nil {
+		return nil, nil, fmt.Errorf("mask the hidden files: %w", err)
+	}
+	return v, e, v.moveToDisk(j.temp)
 }

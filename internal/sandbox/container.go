@@ -39,13 +39,29 @@ type container struct {
 func (t *task) containerName() string { return "aetheel-" + filepath.Base(t.dir) }
 
 func (s *Sandbox) contained(ctx context.Context, j job) (status int, err error) {
-	input, err := s.script(j)
+	if j.Input, err = s.script(j); err != nil {
+		return 0, err
+	}
+	// The mounts are checked for each command, since each start follows their paths again.
+	mounts, err := s.mounts(j.env.Sandbox, j.env.Project)
 	if err != nil {
 		return 0, err
 	}
-	if err := s.ready(ctx, j); err != nil || ctx.Err() != nil {
+	mounts = append(s.provided(j), mounts...)
+	j.hidden = s.index(j.env.Project).Scan()
+	e := newExposure(j, mounts)
+	covers, err := e.blanks()
+	if err != nil {
+		return 0, err
+	}
+	if err := s.ready(ctx, j, append(covers, mounts...)); err != nil || ctx.Err() != nil {
 		return 0, cmp.Or(context.Cause(ctx), err)
 	}
+	return s.unexposed(ctx, e, func(ctx context.Context) (int, error) { return newDiskMeter(j, "").limit(ctx, j.startContainer) })
+}
+
+// startContainer runs the job in its task's container, which is ready.
+func (j job) startContainer(ctx context.Context) (status int, err error) {
 	box, name := j.task.box, j.task.containerName()
 	// The client is left attached until the kill has worked, so that the output so far is not lost.
 	attached, detach := context.WithCancel(context.WithoutCancel(ctx))
@@ -60,7 +76,6 @@ func (s *Sandbox) contained(ctx context.Context, j job) (status int, err error) 
 			time.Sleep(killPause)
 		}
 	})
-	j.Input = input
 	status, err = launch{dir: "/", env: box.env}.supervise(attached, []string{box.path, "start", "--attach", "--interactive", name}, j.Command)
 	detach()
 	// Unless it is known to have stopped, it is removed, and the next command gets another.
@@ -75,15 +90,14 @@ func (s *Sandbox) contained(ctx context.Context, j job) (status int, err error) 
 	return status, err
 }
 
-// ready gives the task a container that suits the job. The mounts are checked for each command, since each start
-// follows their paths again.
-func (s *Sandbox) ready(ctx context.Context, j job) error {
+// ready gives the task a container that suits the job.
+func (s *Sandbox) ready(ctx context.Context, j job, mounts []share) error {
 	settings, t := j.env.Sandbox, j.task
 	c, err := s.client(settings.Runtime)
 	if err != nil {
 		return err
 	}
-	options, err := s.containerOptions(ctx, c, j)
+	options, err := s.containerOptions(ctx, c, j, mounts)
 	if err != nil || t.box != nil && t.box.path == c.path && slices.Equal(t.box.options, options) {
 		return err
 	}
@@ -109,13 +123,14 @@ func (s *Sandbox) ready(ctx context.Context, j job) error {
 	return nil
 }
 
-func (s *Sandbox) containerOptions(ctx context.Context, c client, j job) ([]string, error) {
+func (s *Sandbox) containerOptions(ctx context.Context, c client, j job, mounts []share) ([]string, error) {
 	settings := j.env.Sandbox
 	if settings.Image == "" {
 		return nil, errors.New(`the sandbox's kind is "container", but it names no image: set [sandbox] image to one that has sh and your tools`)
 	}
-	mounts, err := s.mounts(settings, j.env.Project)
-	if err != nil {
+	// Unlike the container's own layer, a /tmp in the task's folder can be measured.
+	temp := share{filepath.Join(resolved(j.task.dir), "tmp"), "/tmp", true}
+	if err := os.MkdirAll(temp.source, 0o700); err != nil {
 		return nil, err
 	}
 	user, err := s.user(ctx, c)
@@ -136,7 +151,7 @@ func (s *Sandbox) containerOptions(ctx context.Context, c client, j job) ([]stri
 	}
 	fork := share{resolved(j.fork.Dir), j.env.Project, !j.fork.ReadOnly}
 	places := map[string]bool{}
-	for _, m := range slices.Concat([]share{fork}, s.provided(j), mounts) {
+	for _, m := range slices.Concat([]share{fork}, mounts, []share{temp}) {
 		if !places[m.dest] { // A runtime refuses two mounts at one place.
 			options, places[m.dest] = append(options, m.option()), true
 		}
@@ -199,7 +214,7 @@ func (s *Sandbox) tryContainer(ctx context.Context, settings config.Sandbox, lin
 	defer cancel()
 	var output strings.Builder
 	env := actors.Env{Project: s.cfg.Project, Sandbox: settings}
-	status, err := s.contained(ctx, job{Command{Line: line, Output: &output}, env, t, actors.Mount{Dir: t.ipc.Dir, ReadOnly: true}})
+	status, err := s.contained(ctx, job{Command: Command{Line: line, Output: &output}, env: env, task: t, fork: actors.Mount{Dir: t.ipc.Dir, ReadOnly: true}})
 	if err == nil && status != 0 {
 		err = fmt.Errorf("sh does not start in a container of %s (exit status %d): %s", settings.Image, status, strings.TrimSpace(output.String()))
 	}

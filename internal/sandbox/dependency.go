@@ -26,7 +26,7 @@ func (s *Sandbox) Dependency(settings config.Sandbox, file string) (root string,
 	file = resolved(file)
 	for _, m := range v {
 		if name, inside := subpath.Of(m.source, file); m.source != "" && inside {
-			return m.source, shownFolder{s, m.source}, name
+			return m.source, shownFolder{s, m.source, s.index(s.cfg.Project).Scan().Outside}, name
 		}
 	}
 	return "", nil, ""
@@ -36,12 +36,15 @@ func (s *Sandbox) Dependency(settings config.Sandbox, file string) (root string,
 type shownFolder struct {
 	*Sandbox
 	root string
+	// linked are the real paths that the project's hidden names link to.
+	linked []string
 }
 
 func (d shownFolder) conceals(name string) bool {
 	full := filepath.Join(d.root, name)
 	masked := slices.ContainsFunc(toolchainSettings, func(settings string) bool { return path.Base(settings) == path.Base(name) })
-	return masked || d.policy.Hidden(name) || d.policy.Guarded(name) ||
+	linked := slices.ContainsFunc(d.linked, func(target string) bool { return subpath.Inside(target, full) && !isSystemProgram(target) })
+	return masked || linked || d.policy.Hidden(name) || d.policy.Guarded(name) ||
 		subpath.Inside(d.cfg.Project, full) || subpath.Inside(resolved(d.cfg.Home), full)
 }
 

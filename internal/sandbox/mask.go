@@ -13,6 +13,8 @@ import (
 	"slices"
 
 	"github.com/aetheel/aetheel/actors"
+	"github.com/aetheel/aetheel/internal/fork/hidden"
+	"github.com/aetheel/aetheel/internal/fork/layer"
 )
 
 // Past these limits a hidden file is shown empty, and so is a hidden folder.
@@ -50,10 +52,31 @@ func (s *Sandbox) mask(v *view, m actors.Mount, project string) error {
 	return s.configureGit(v, names)
 }
 
+// withLateNames adds to a fork's hidden names those that were found since it was surveyed, if the fork shows them.
+func withLateNames(m actors.Mount, scanned []string) []string {
+	names := slices.Clone(m.Hidden)
+	known := map[string]bool{}
+	for _, name := range names {
+		known[name] = true
+	}
+	stack := layer.Stack(slices.Clone(layersOf(m)))
+	slices.Reverse(stack)
+	for _, name := range scanned {
+		if hidden.Covers(known, name) {
+			continue
+		}
+		if entry, err := stack.Find(name); err == nil && entry.Info != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // madeByCommand reports whether only the fork's own layer has a hidden name. File tools cannot have written it there.
 func madeByCommand(m actors.Mount, name string) bool {
 	m.Upper = ""
-	return lstat(m, name) == nil
+	info := lstat(m, name)
+	return info == nil || info.Mode()&fs.ModeCharDevice != 0 // A whiteout, such as the shield's.
 }
 
 // filesUnder finds a hidden folder's files, which git would otherwise take for deleted.

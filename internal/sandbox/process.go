@@ -33,6 +33,8 @@ type launch struct {
 	wrapper []string
 	dir     string
 	env     []string
+	// files are the wrapper's descriptors from 4 on.
+	files []*os.File
 }
 
 func (l launch) run(ctx context.Context, c Command) (status int, err error) {
@@ -59,6 +61,7 @@ func (l launch) supervise(ctx context.Context, args []string, c Command) (status
 	// Empty entries close the descriptors that Aetheel itself inherited, which may lead out of the sandbox.
 	cmd.ExtraFiles = make([]*os.File, 512)
 	cmd.ExtraFiles[0], cmd.Cancel = watched, lifeline.Close
+	copy(cmd.ExtraFiles[1:], l.files)
 	var s streams
 	defer s.close()
 	defer lifeline.Close()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/hidden"
 )
 
 // ErrTimeout says that a command was killed at its time limit.
@@ -51,15 +52,16 @@ type Sandbox struct {
 	policy     Policy
 	bubblewrap func() (bubblewrap, error)
 
-	mu    sync.Mutex
-	tasks map[string]*task
+	mu      sync.Mutex
+	tasks   map[string]*task
+	indexes map[string]*hidden.Index
 	// users holds the user to run containers as, by the path of each runtime that has answered.
 	users sync.Map
 }
 
 // New costs nothing: bubblewrap is tried when it is first needed, and once.
 func New(cfg *config.Config, policy Policy) *Sandbox {
-	s := &Sandbox{cfg: cfg, policy: policy, tasks: map[string]*task{}}
+	s := &Sandbox{cfg: cfg, policy: policy, tasks: map[string]*task{}, indexes: map[string]*hidden.Index{}}
 	s.bubblewrap = sync.OnceValues(s.probe)
 	return s
 }
@@ -118,6 +120,10 @@ type job struct {
 	env  actors.Env
 	task *task
 	fork actors.Mount
+	// temp is an empty folder on disk, which is removed after the command.
+	temp string
+	// hidden is how the project stood as a confined command began.
+	hidden *hidden.Scan
 }
 
 func (s *Sandbox) runnerFor(settings config.Sandbox) (runner, error) {
@@ -136,7 +142,7 @@ func (s *Sandbox) runnerFor(settings config.Sandbox) (runner, error) {
 
 // Run returns the command's exit status, once the processes that it left behind have been killed. With env.Host,
 // the folder in $AETHEEL_IPC is served meanwhile, and until its requests have their answers or the time is up.
-// A task runs one command at a time.
+// A task runs one command at a time. The error may be a [LimitError] or an [ExposedError].
 func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status int, err error) {
 	r, err := s.runnerFor(env.Sandbox)
 	if err != nil {
@@ -149,6 +155,11 @@ func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status in
 	defer done()
 	t.busy.Lock()
 	defer t.busy.Unlock()
+	temp, removeTemp, err := t.newTemp()
+	if err != nil {
+		return 0, fmt.Errorf("make the command's temporary folder: %w", err)
+	}
+	defer removeTemp()
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	clock := time.AfterFunc(math.MaxInt64, func() { stop(ErrTimeout) })
@@ -170,7 +181,7 @@ func (s *Sandbox) Run(ctx context.Context, env actors.Env, c Command) (status in
 		if c.Timeout > 0 {
 			clock.Reset(c.Timeout)
 		}
-		status, err = r.run(running, job{c, env, t, m})
+		status, err = r.run(running, job{Command: c, env: env, task: t, fork: m, temp: temp})
 		return err
 	})
 	return status, err
@@ -193,6 +204,8 @@ func (s *Sandbox) unconfined(ctx context.Context, j job) (status int, err error)
 	if err != nil {
 		return 0, err
 	}
-	env := slices.Concat(cacheVariables(cache), s.environment(j.env.Sandbox, "HOME", "TMPDIR"), j.variables(j.task.ipc.Dir))
-	return launch{dir: j.fork.Dir, env: env}.run(ctx, j.Command)
+	env := slices.Concat(cacheVariables(cache), []string{"TMPDIR=" + j.temp}, s.environment(j.env.Sandbox, "HOME"), j.variables(j.task.ipc.Dir))
+	return newDiskMeter(j, cache).limit(ctx, func(ctx context.Context) (int, error) {
+		return launch{dir: j.fork.Dir, env: env}.run(ctx, j.Command)
+	})
 }

@@ -89,6 +89,16 @@ func (s *Sandbox) newTask() (*task, error) {
 
 func taskAt(dir string) *task { return &task{dir: dir, lock: flock.New(dir + lockSuffix)} }
 
+// newTemp makes a folder for one command. What remove has no time for goes with the task.
+func (t *task) newTemp() (dir string, remove func(), err error) {
+	dir, err = os.MkdirTemp(t.dir, "")
+	return dir, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), tidyTime)
+		defer cancel()
+		_ = layer.RemoveTree(ctx, dir)
+	}, err
+}
+
 // end leaves what it cannot remove to [Sweep], which reports it.
 func (t *task) end() {
 	t.busy.Lock()

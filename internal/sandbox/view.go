@@ -2,10 +2,12 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
@@ -48,6 +50,7 @@ func systemView() view {
 	}
 	v.add("/proc", "--proc")
 	v.add("/dev", "--dev")
+	v.empty("/dev/shm")
 	v.empty("/tmp")
 	v.empty("/var/tmp")
 	return v
@@ -58,6 +61,39 @@ func (v *view) add(dest string, options ...string) {
 }
 
 func (v *view) empty(dest string) { v.add(dest, "--tmpfs") }
+
+// moveToDisk gives each empty folder, and each overlay whose writes are thrown away, a place under dir instead of in RAM.
+func (v view) moveToDisk(dir string) error {
+	for i, m := range v {
+		place, last := filepath.Join(dir, strconv.Itoa(i)), len(m.options)-1
+		var err error
+		switch m.options[last] {
+		case "--tmpfs":
+			v[i].options = []string{"--bind", place}
+			err = os.Mkdir(place, 0o700)
+		case "--tmp-overlay":
+			v[i].options = append(m.options[:last], "--overlay", place, place+"-work")
+			err = errors.Join(os.Mkdir(place, 0o700), os.Mkdir(place+"-work", 0o700))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shares lists what the view shows of the machine's own files.
+func (v view) shares() []share {
+	var shares []share
+	for _, m := range v {
+		if m.source != "" {
+			shares = append(shares, share{source: m.source, dest: m.dest})
+		} else if m.options[0] == "--ro-bind-try" {
+			shares = append(shares, shareAt(m.dest, false))
+		}
+	}
+	return shares
+}
 
 func (v *view) bind(option, source, dest string) {
 	*v = append(*v, mount{options: []string{option, source}, dest: dest, source: source})

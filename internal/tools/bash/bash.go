@@ -98,6 +98,12 @@ func run(ctx context.Context, box *sandbox.Sandbox, env actors.Env, args argumen
 	timeout := cmp.Or(args.Timeout, defaultTimeout)
 	status, err := box.Run(ctx, env, sandbox.Command{Line: args.Command, Timeout: timeout.Duration(), Output: out})
 	text := out.text()
+	if exposed, ok := errors.AsType[*sandbox.ExposedError](err); ok {
+		return "", fmt.Errorf("the output is withheld: %w", exposed)
+	}
+	if over, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		return fmt.Sprintf("%s[%v]", text, over), nil
+	}
 	switch {
 	case errors.Is(err, sandbox.ErrTimeout):
 		return fmt.Sprintf("%s[timed out after %g seconds and was killed; timeout_seconds can be up to %g]", text, timeout, maxTimeout), nil
@@ -110,5 +116,22 @@ func run(ctx context.Context, box *sandbox.Sandbox, env actors.Env, args argumen
 	if strings.Contains(strings.ToLower(text), "cross-device link") && box.Risk(env.Sandbox) == "" && env.Sandbox.Kind != "container" {
 		text += renameHint
 	}
+	if env.Sandbox.Kind == "container" {
+		text += containerHint(env.Sandbox, text, status)
+	}
 	return fmt.Sprintf("%s[exit status %d]", text, status), nil
+}
+
+// containerHint names the limit that a failure looks like. The kernel enforces a container's, and does not say so.
+func containerHint(settings config.Sandbox, output string, status int) string {
+	const killed = 128 + 9
+	output = strings.ToLower(output)
+	switch {
+	case status == 0:
+	case settings.MemoryMB > 0 && (status == killed || strings.Contains(output, "killed")):
+		return fmt.Sprintf("[hint: a process is killed when the container passes %d MB of memory; the user can raise [sandbox] memory_mb]\n", settings.MemoryMB)
+	case settings.MaxProcesses > 0 && (strings.Contains(output, "resource temporarily unavailable") || strings.Contains(output, "cannot fork") || strings.Contains(output, "can't fork")):
+		return fmt.Sprintf("[hint: the container may have %d processes and threads; the user can raise [sandbox] max_processes]\n", settings.MaxProcesses)
+	}
+	return ""
 }

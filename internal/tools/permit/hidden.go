@@ -10,13 +10,19 @@ import (
 )
 
 // Hidden reports whether tools must not see a file or folder, given by its slash path relative to the project.
-// What [tools] deny keeps from Read is always hidden; a secret file is, unless [tools] allow names it.
+// What [tools] deny keeps from Read is always hidden; a secret file is, unless [tools] allow names it. So is a backup
+// of either.
 func (p *Policy) Hidden(name string) bool {
 	lower := strings.ToLower(name)
-	if slices.ContainsFunc(p.hide, func(h pathPattern) bool { return name != "." && within(h.wide, lower) }) {
+	if p.denied(lower) {
 		return true
 	}
-	return secret(lower) && !p.revealed(name)
+	hidden := secret(lower) || slices.ContainsFunc(originals(lower), func(of string) bool { return p.denied(of) || secret(of) })
+	return hidden && !p.revealed(name)
+}
+
+func (p *Policy) denied(lower string) bool {
+	return lower != "." && slices.ContainsFunc(p.hide, func(h pathPattern) bool { return within(h.wide, lower) })
 }
 
 func (p *Policy) revealed(name string) bool {
