@@ -25,6 +25,8 @@ type Conversation struct {
 	// Head is the last event's number. Settled is what Head was when the conversation last had no open work.
 	Head, Settled int64
 	Updated       time.Time
+
+	damaged bool // its texts do not match their checksum
 }
 
 // Open reports whether the conversation has unfinished work.
@@ -36,8 +38,8 @@ func (s *Store) Create(ctx context.Context, c Conversation) (Conversation, error
 		return found, err
 	}
 	insert := func() error {
-		return s.exec(`INSERT INTO conversations (name, project, origin, title, chat_group, address, updated) VALUES (?, ?, ?, ?, ?, ?, ?)
-			ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, c.Group, c.Address, time.Now().UnixMicro())
+		return s.exec(`INSERT INTO conversations (name, project, origin, title, chat_group, address, updated, checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+			ON CONFLICT (name) DO NOTHING`, c.Name, c.Project, c.Origin, c.Title, c.Group, c.Address, time.Now().UnixMicro(), c.checksum())
 	}
 	err := insert()
 	if errors.Is(err, ErrUnavailable) && ctx.Err() == nil { // it does no harm if the first was committed after all
@@ -64,7 +66,8 @@ type Selection struct {
 	Limit    int
 }
 
-// Conversations lists those that have any event, the latest first.
+// Conversations lists those that have any event, the latest first. One whose own row is damaged has a title that says
+// so, and no address.
 func (s *Store) Conversations(ctx context.Context, pick Selection) ([]Conversation, error) {
 	where, args := `head > 0`, []any{}
 	and := func(when bool, clause string, values ...any) {
@@ -90,34 +93,74 @@ func (s *Store) MarkDelivered(id, seq int64) error {
 
 // Find returns the conversation of that name, or [ErrNotFound].
 func (s *Store) Find(ctx context.Context, name string) (Conversation, error) {
-	return first(s.conversations(ctx, `name = ?`, name))
+	return s.first(s.conversations(ctx, `name = ?`, name))
 }
 
 // Get returns the conversation with that ID, or [ErrNotFound].
 func (s *Store) Get(ctx context.Context, id int64) (Conversation, error) {
-	return first(s.conversations(ctx, `id = ?`, id))
+	return s.first(s.conversations(ctx, `id = ?`, id))
 }
 
-func first(found []Conversation, err error) (Conversation, error) {
+func (s *Store) first(found []Conversation, err error) (Conversation, error) {
 	if err == nil && len(found) == 0 {
 		err = ErrNotFound
 	}
 	if err != nil {
 		return Conversation{}, err
 	}
+	if found[0].damaged {
+		return Conversation{}, s.damagedRow(found[0])
+	}
 	return found[0], nil
+}
+
+func (s *Store) damagedRow(c Conversation) error {
+	return damagedConversation(c.Name, s.explain(fmt.Errorf("%w: its description does not match its checksum", ErrDamaged)))
+}
+
+const selectConversations = `SELECT id, name, project, origin, title, chat_group, address, delivered, due, head, settled, updated, checksum
+	FROM conversations`
+
+func scanConversation(rows *sql.Rows, c *Conversation) error {
+	var updated int64
+	var stored sql.NullInt64
+	err := rows.Scan(&c.ID, &c.Name, &c.Project, &c.Origin, &c.Title, &c.Group, &c.Address, &c.Delivered, &c.Due, &c.Head, &c.Settled, &updated, &stored)
+	c.Updated = time.UnixMicro(updated)
+	c.damaged = stored.Valid && stored.Int64 != c.checksum()
+	return err
 }
 
 func (s *Store) conversations(ctx context.Context, where string, args ...any) (found []Conversation, err error) {
 	err = s.each(ctx, func(rows *sql.Rows) error {
 		var c Conversation
-		var updated int64
-		err := rows.Scan(&c.ID, &c.Name, &c.Project, &c.Origin, &c.Title, &c.Group, &c.Address, &c.Delivered, &c.Due, &c.Head, &c.Settled, &updated)
-		c.Updated = time.UnixMicro(updated)
+		err := scanConversation(rows, &c)
+		if c.damaged {
+			c.Title, c.Address = "(damaged: see aetheel doctor)", ""
+		}
 		found = append(found, c)
 		return err
-	}, `SELECT id, name, project, origin, title, chat_group, address, delivered, due, head, settled, updated FROM conversations WHERE `+where, args...)
+	}, selectConversations+` WHERE `+where, args...)
 	return found, err
+}
+
+// MoveProject gives all conversations of one project to another. None of them may be running.
+func (s *Store) MoveProject(ctx context.Context, from, to string) error {
+	return s.write(func(tx *sql.Tx) error {
+		all, err := collect(context.WithoutCancel(ctx), tx, scanConversation, selectConversations+` WHERE project = ?`, from)
+		if err != nil {
+			return err
+		}
+		for _, c := range all {
+			if c.damaged { // a new checksum would hide that
+				continue
+			}
+			c.Project = to
+			if _, err := tx.Exec(`UPDATE conversations SET project = ?, checksum = ? WHERE id = ?`, to, c.checksum(), c.ID); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // claimPatience lets a claim outlast a look by [Store.Owned], or an owner that is just letting go.

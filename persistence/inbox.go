@@ -3,6 +3,8 @@ package persistence
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"fmt"
 )
 
 // A Letter goes from any process to a conversation's present owner. A change of owner discards it.
@@ -14,32 +16,54 @@ type Letter struct {
 // Post leaves a letter and returns its ID.
 func (s *Store) Post(conversation int64, body string) (id int64, err error) {
 	err = s.write(func(tx *sql.Tx) error {
-		return tx.QueryRow(`INSERT INTO inbox (conversation, body) VALUES (?, ?) RETURNING id`, conversation, body).Scan(&id)
+		return tx.QueryRow(`INSERT INTO inbox (conversation, body, checksum) VALUES (?, ?, ?) RETURNING id`,
+			conversation, body, letterSum(conversation, body)).Scan(&id)
 	})
 	return id, err
 }
 
-// Letters returns all that have no reply, oldest first.
+// Letters returns all that have no reply, oldest first. It discards a damaged one, which its sender then finds out.
 func (s *Store) Letters(ctx context.Context) (letters []Letter, err error) {
+	var damaged []int64
 	err = s.each(ctx, func(rows *sql.Rows) error {
-		letters = append(letters, Letter{})
-		l := &letters[len(letters)-1]
-		return rows.Scan(&l.ID, &l.Conversation, &l.Body)
-	}, `SELECT id, conversation, body FROM inbox WHERE reply IS NULL ORDER BY id`)
+		var l Letter
+		var stored int64
+		if err := rows.Scan(&l.ID, &l.Conversation, &l.Body, &stored); err != nil {
+			return err
+		}
+		if stored == letterSum(l.Conversation, l.Body) {
+			letters = append(letters, l)
+		} else {
+			damaged = append(damaged, l.ID)
+		}
+		return nil
+	}, `SELECT id, conversation, body, checksum FROM inbox WHERE reply IS NULL ORDER BY id`)
+	for _, id := range damaged {
+		err = errors.Join(err, s.Discard(id))
+	}
 	return letters, err
 }
 
 // Answer leaves the reply to a letter.
 func (s *Store) Answer(id int64, reply string) error {
-	return s.exec(`UPDATE inbox SET reply = ? WHERE id = ?`, reply, id)
+	return s.exec(`UPDATE inbox SET reply = ?, reply_sum = ? WHERE id = ?`, reply, letterSum(id, reply), id)
 }
 
 // Reply returns a letter's reply, which is empty until there is one. It reports false if the letter has been discarded.
 func (s *Store) Reply(ctx context.Context, id int64) (reply string, exists bool, err error) {
 	err = s.each(ctx, func(rows *sql.Rows) error {
 		exists = true
-		return rows.Scan(&reply)
-	}, `SELECT COALESCE(reply, '') FROM inbox WHERE id = ?`, id)
+		var text string
+		var stored int64
+		if err := rows.Scan(&text, &stored); err != nil {
+			return err
+		}
+		if text != "" && stored != letterSum(id, text) {
+			return fmt.Errorf("%w: the other process's reply does not match its checksum; see whether it did what you asked", ErrDamaged)
+		}
+		reply = text
+		return nil
+	}, `SELECT COALESCE(reply, ''), reply_sum FROM inbox WHERE id = ?`, id)
 	return reply, exists, err
 }
 

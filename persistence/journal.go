@@ -1,9 +1,13 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -64,35 +68,104 @@ type Filter struct {
 	Limit int
 }
 
-// Read calls visit for each selected record, in order. A record's Payload is valid only during the call.
+// Read calls visit for each selected record, in order. A record's Payload is valid only during the call. It returns
+// [ErrDamaged] in place of a record that is not as it was written, and at the end if any in the range is missing.
 func (s *Store) Read(ctx context.Context, conversation int64, f Filter, visit func(Record) error) error {
-	query := `SELECT seq, actor, request, type, version, time, node, payload FROM events WHERE conversation = ? AND seq > ?`
-	args := []any{conversation, f.After}
-	if f.Until > 0 {
-		query, args = query+` AND seq <= ?`, append(args, f.Until)
+	err := s.read(ctx, conversation, f, visit)
+	if errors.Is(err, ErrDamaged) {
+		name := strconv.FormatInt(conversation, 10)
+		if found, _ := s.conversations(ctx, `id = ?`, conversation); len(found) > 0 {
+			name = found[0].Name
+		}
+		return damagedConversation(name, err)
 	}
-	sparse, last := f.Actor != "" || len(f.Types) > 0, f.After
-	if sparse {
-		query, args = query+` AND (actor = ? OR type IN (''`+strings.Repeat(`, ?`, len(f.Types))+`))`, append(args, f.Actor)
-		for _, t := range f.Types {
-			args = append(args, t)
+	return err
+}
+
+func damagedConversation(name string, err error) error {
+	return fmt.Errorf("conversation %q: %w; go on in another conversation, or restore a backup to get this one back", name, err)
+}
+
+func (f Filter) sparse() bool { return f.Actor != "" || len(f.Types) > 0 }
+
+func (f Filter) query(conversation int64) (query string, args []any) {
+	query = `SELECT seq, actor, request, type, version, time, node, actor_sum, type_sum, checksum, payload
+		FROM events WHERE conversation = ? AND seq > ?`
+	args = []any{conversation, f.After}
+	if f.Until > 0 {
+		query += ` AND seq <= ?`
+		args = append(args, f.Until)
+	}
+	if f.sparse() {
+		list := strings.Repeat(`, ?`, len(f.Types))
+		query += ` AND (actor = ? OR actor_sum = ? OR type IN (''` + list + `) OR type_sum IN (-1` + list + `))`
+		args = append(args, f.Actor, textSum(f.Actor))
+		for _, kind := range f.Types {
+			args = append(args, kind)
+		}
+		for _, kind := range f.Types {
+			args = append(args, textSum(kind))
 		}
 	}
-	if query += ` ORDER BY seq`; f.Limit > 0 {
-		query, args = query+` LIMIT ?`, append(args, f.Limit)
+	query += ` ORDER BY seq`
+	if f.Limit > 0 {
+		query += ` LIMIT ?`
+		args = append(args, f.Limit)
 	}
-	return s.each(ctx, func(rows *sql.Rows) error {
+	return query, args
+}
+
+func (s *Store) read(ctx context.Context, conversation int64, f Filter, visit func(Record) error) error {
+	query, args := f.query(conversation)
+	last, count := f.After, 0
+	err := s.each(ctx, func(rows *sql.Rows) error {
 		var r Record
 		var micros int64
-		if err := rows.Scan(&r.Seq, &r.Actor, &r.Request, &r.Type, &r.Version, &micros, &r.Node, (*sql.RawBytes)(&r.Payload)); err != nil {
-			return err
-		}
-		if last++; !sparse && r.Seq != last {
-			return fmt.Errorf("%w: event %d is missing", ErrDamaged, last)
-		}
+		var stored eventSums
+		err := rows.Scan(&r.Seq, &r.Actor, &r.Request, &r.Type, &r.Version, &micros, &r.Node,
+			&stored.actor, &stored.kind, &stored.whole, (*sql.RawBytes)(&r.Payload))
 		r.Time = time.UnixMicro(micros)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil || stored != r.sums(conversation):
+			return fmt.Errorf("%w: event %d does not match its checksum", ErrDamaged, r.Seq)
+		case !f.sparse() && r.Seq != last+1:
+			return fmt.Errorf("%w: event %d is missing", ErrDamaged, last+1)
+		}
+		last = r.Seq
+		count++
 		return visit(r)
 	}, query, args...)
+	if err != nil {
+		return err
+	}
+	after, until := f.After, cmp.Or(f.Until, math.MaxInt64)
+	if f.Limit > 0 && count == f.Limit {
+		until = last
+	}
+	if !f.sparse() {
+		after = last
+	}
+	return s.checkNoneMissing(ctx, conversation, after, until)
+}
+
+// checkNoneMissing counts a range of events, which takes only the index.
+func (s *Store) checkNoneMissing(ctx context.Context, conversation, after, until int64) error {
+	if after >= until {
+		return nil
+	}
+	return s.each(ctx, func(rows *sql.Rows) error {
+		var head, found int64
+		if err := rows.Scan(&head, &found); err != nil {
+			return err
+		}
+		if end := min(head, until); found < end-after {
+			return fmt.Errorf("%w: of events %d to %d, only %d are there", ErrDamaged, after+1, end, found)
+		}
+		return nil
+	}, `SELECT head, (SELECT COUNT(*) FROM events WHERE conversation = ? AND seq > ? AND seq <= ?) FROM conversations WHERE id = ?`,
+		conversation, after, until, conversation)
 }
 
 // Last returns the number of a conversation's last record of a type, up to the one numbered until, or zero.

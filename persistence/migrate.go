@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"database/sql"
 	"embed"
 	"fmt"
 )
@@ -56,7 +57,24 @@ func (s *Store) migrate(ctx context.Context) error {
 		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s\nINSERT INTO migrations VALUES (%d);", script, reached)); err != nil {
 			return fmt.Errorf("bring the tables to version %d: %w", reached, err)
 		}
+		if version > 0 && reached == checksumVersion {
+			if err := addChecksums(ctx, tx); err != nil {
+				return fmt.Errorf("bring the tables to version %d: %w", reached, err)
+			}
+		}
 		version = reached
 	}
 	return tx.Commit()
+}
+
+// checksumVersion is the first in which rows have checksums.
+const checksumVersion = 3
+
+// addChecksums finishes what that version's script has begun.
+func addChecksums(ctx context.Context, tx *sql.Tx) error {
+	if err := seal(ctx, tx, "old_events"); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `DROP TABLE old_events`)
+	return err
 }

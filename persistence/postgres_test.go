@@ -35,6 +35,7 @@ func TestPostgreSQL(t *testing.T) {
 		"a restart only pauses":                restartOnlyPauses,
 		"the password is kept out of errors":   passwordIsKeptOutOfErrors,
 		"a released store is imported whole":   releasedStoreIsImportedWhole,
+		"version 2 gets its checksums":         versionTwoGetsChecksums,
 		"an import refuses to lose or mix any": importRefuses,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server) })

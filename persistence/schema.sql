@@ -13,7 +13,8 @@ CREATE TABLE conversations (
     chat_group TEXT NOT NULL DEFAULT '',
     address    TEXT NOT NULL DEFAULT '',  -- the chat and thread that its replies go to
     delivered  BIGINT NOT NULL DEFAULT 0, -- the last event that has been sent there
-    due        INTEGER NOT NULL DEFAULT 0 -- a server should be running it
+    due        INTEGER NOT NULL DEFAULT 0, -- a server should be running it
+    checksum   BIGINT                     -- of the texts; NULL if erased, or made by an older process during an upgrade
 );
 CREATE INDEX conversations_due ON conversations (id) WHERE due = 1;
 CREATE INDEX conversations_undelivered ON conversations (id) WHERE address <> '' AND delivered < head;
@@ -27,7 +28,10 @@ CREATE TABLE events (
     version      INTEGER NOT NULL,
     time         BIGINT NOT NULL,
     node         TEXT NOT NULL,
-    payload      BLOB NOT NULL,
+    actor_sum    BIGINT NOT NULL,
+    type_sum     BIGINT NOT NULL,
+    checksum     BIGINT NOT NULL,
+    payload      BLOB NOT NULL, -- last, so that a filter need not read past it
     PRIMARY KEY (conversation, seq)
 );
 
@@ -36,7 +40,9 @@ CREATE TABLE inbox (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     conversation BIGINT NOT NULL,
     body         TEXT NOT NULL,
-    reply        TEXT
+    reply        TEXT,
+    checksum     BIGINT NOT NULL DEFAULT 0,
+    reply_sum    BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE usage (
@@ -60,8 +66,9 @@ CREATE TABLE holds (
 
 -- Small shared records: groups, schedules, cursors.
 CREATE TABLE shelves (
-    shelf TEXT NOT NULL,
-    name  TEXT NOT NULL,
-    value TEXT NOT NULL,
+    shelf    TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    record   TEXT NOT NULL,
+    checksum BIGINT NOT NULL,
     PRIMARY KEY (shelf, name)
 );

@@ -25,6 +25,8 @@ var suite = map[string]func(t *testing.T, place string){
 	"shelves are shared":               shelvesAreShared,
 	"holds never pass the limit":       holdsNeverPassTheLimit,
 	"an erased journal frees its name": erasedJournalFreesItsName,
+	"damage is never served":           damageIsNeverServed,
+	"damaged shelves and letters too":  damagedShelvesAndLettersAreNotServed,
 	"a lock has one holder":            lockHasOneHolder,
 }
 

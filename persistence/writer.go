@@ -57,7 +57,7 @@ func startWriter(ctx context.Context, s *Store) (*writer, error) {
 	w := &writer{store: s, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	for stmt, query := range map[**sql.Stmt]string{
 		&w.fence:  `UPDATE conversations SET head = ?, settled = COALESCE(?, settled), due = ?, updated = ? WHERE id = ? AND epoch = ?`,
-		&w.insert: `INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		&w.insert: insertEvent,
 		&w.spend:  spendQuery,
 	} {
 		var err error
@@ -107,7 +107,9 @@ func (w *writer) run() {
 	defer close(w.stopped)
 	defer func() { w.conn.Close() }()
 	var jobs []job
-	for range w.wake {
+	idle := time.NewTimer(idleAfter)
+	defer idle.Stop()
+	for w.await(idle) {
 		w.mu.Lock()
 		jobs, w.queue = w.queue, jobs[:0]
 		w.mu.Unlock()
@@ -115,11 +117,31 @@ func (w *writer) run() {
 			continue
 		}
 		w.finish(jobs)
+		idle.Reset(idleAfter)
 		if len(jobs) >= busy {
 			time.Sleep(linger)
 		}
 		if clear(jobs); cap(jobs) > 1024 { // a burst's
 			jobs = nil
+		}
+	}
+}
+
+// idleAfter is how long the writer must have had nothing to do before it folds the write-ahead log into the file.
+const idleAfter = time.Second
+
+// await waits for jobs, and reports false once there will be no more. Meanwhile it brings a local store's main file up
+// to date, so that a plain copy of that file alone lacks as little as possible.
+func (w *writer) await(idle *time.Timer) bool {
+	for {
+		select {
+		case _, open := <-w.wake:
+			return open
+		case <-idle.C:
+			if _, local := w.store.driver.(Local); local {
+				// It waits for nobody. What it cannot copy stays safe in the log.
+				_, _ = w.conn.ExecContext(context.Background(), `PRAGMA wal_checkpoint(PASSIVE)`)
+			}
 		}
 	}
 }
@@ -190,7 +212,7 @@ func (w *writer) commit(jobs []job) error {
 			continue
 		}
 		for _, r := range j.records {
-			if _, err := insert.Exec(j.log.ID, r.Seq, r.Actor, r.Request, r.Type, int64(r.Version), r.Time.UnixMicro(), r.Node, r.Payload); err != nil {
+			if err := r.insert(insert, j.log.ID); err != nil {
 				return err
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	script "github.com/aetheel/aetheel/aetheeltest"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 const anyPort = "[server]\nlisten = \"127.0.0.1:0\"\n"
@@ -202,8 +203,11 @@ func (d *desk) multiply(n int) {
 		WITH RECURSIVE copies (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < %d)
 		INSERT INTO conversations (id, name, project, origin, title, epoch, head, settled, updated)
 			SELECT n, 'copy-' || n, project, origin, title, epoch, head, settled, updated - n FROM copies, conversations WHERE id = 1;
-		INSERT INTO events SELECT id, seq, actor, request, type, version, time, node, payload
+		INSERT INTO events SELECT id, seq, actor, request, type, version, time, node, 0, 0, 0, payload
 			FROM conversations CROSS JOIN events WHERE conversation = 1 AND id > 1`, n)); err != nil {
+		d.Fatal(err)
+	}
+	if err := persistence.Reseal(d.Context(), db); err != nil {
 		d.Fatal(err)
 	}
 }

@@ -19,6 +19,8 @@ import (
 
 	"github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/internal/testenv"
+	"github.com/aetheel/aetheel/persistence"
+	"github.com/aetheel/aetheel/persistence/postgres"
 )
 
 type member struct {
@@ -162,11 +164,20 @@ func TestScheduleMovesWithItsNode(t *testing.T) {
 	w.model.On("", aetheeltest.Reply{Text: "tock", After: gate})
 	w.start(2)
 	w.run(0, "cron", "add", "@every 24h", "tick")
+	store, err := postgres.Open(t.Context(), w.url("127.0.0.1"), "")
+	w.must(err)
+	defer store.Close()
+	schedules := persistence.ShelfOf[map[string]json.RawMessage](store, "schedules")
 	fallDue := func(when string) {
-		w.postgres.SQL(fmt.Sprintf(`UPDATE shelves SET value = jsonb_set(value::jsonb, '{next}', '%q') WHERE shelf = 'schedules'`, when))
+		jobs, err := schedules.All(t.Context())
+		w.must(err)
+		for id, job := range jobs {
+			job["next"] = fmt.Appendf(nil, "%q", when)
+			w.must(schedules.Put(id, job))
+		}
 	}
 	movedOn := func() bool {
-		return column[bool](w, `SELECT (value::jsonb->>'next')::timestamptz > now() FROM shelves WHERE shelf = 'schedules'`)[0]
+		return column[bool](w, `SELECT (record::jsonb->>'next')::timestamptz > now() FROM shelves WHERE shelf = 'schedules'`)[0]
 	}
 	fallDue("2020-01-01T00:00:00Z")
 	w.await("", 1)

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/aetheel/aetheel/persistence"
 )
 
 // nowhere is where a fixture believes its home and project to be.
@@ -17,7 +19,7 @@ const nowhere = "/fixture"
 
 // pack saves the home and the project, without the machine's paths and name.
 func (d *desk) pack(archive string) {
-	for _, name := range []string{"tmp", "user", "aetheel.toml", "home/aetheel.log"} {
+	for _, name := range []string{"tmp", "user", "aetheel.toml", "home/aetheel.log", "home/folders"} {
 		d.must(os.RemoveAll(filepath.Join(d.root, name)))
 	}
 	d.relocate(d.root, nowhere)
@@ -45,7 +47,7 @@ func (d *desk) unpack(archive string) {
 	d.relocate(nowhere, d.root)
 }
 
-// withRawStore uses none of the product, so it migrates nothing.
+// withRawStore opens the file without the product, so it migrates nothing.
 func (d *desk) withRawStore(use func(*sql.DB)) {
 	db, err := sql.Open("sqlite", filepath.Join(d.home, "aetheel.db"))
 	d.must(err)
@@ -62,8 +64,12 @@ func (d *desk) relocate(from, to string) {
 		}
 		execute(`UPDATE conversations SET project = replace(project, ?, ?)`, from, to)
 		execute(`UPDATE events SET node = 'fixture', payload = CAST(replace(CAST(payload AS TEXT), ?, ?) AS BLOB)`, from, to)
-		if db.QueryRow(`SELECT COUNT(*) FROM shelves`).Scan(new(int)) == nil {
+		if db.QueryRow(`SELECT COUNT(value) FROM shelves`).Scan(new(int)) == nil {
 			execute(`UPDATE shelves SET value = replace(value, ?, ?)`, from, to)
+		}
+		if db.QueryRow(`SELECT COUNT(checksum) FROM shelves`).Scan(new(int)) == nil {
+			execute(`UPDATE shelves SET record = replace(record, ?, ?)`, from, to)
+			d.must(persistence.Reseal(d.Context(), db))
 		}
 		execute(`VACUUM`)
 	})

@@ -78,6 +78,9 @@ func TestDamageToOneConversationSparesTheOthers(t *testing.T) {
 			}
 			return data
 		}),
+		"one letter": rewrite(func(data []byte) []byte {
+			return bytes.ReplaceAll(data, []byte(`"filling filling`), []byte(`"billing filling`))
+		}),
 		"cut payload":   execute(`UPDATE events SET payload = substr(payload, 1, 20) WHERE type = 'replied'`),
 		"zeroed event":  execute(`UPDATE events SET payload = zeroblob(40) WHERE type = 'heard'`),
 		"null payload":  execute(`UPDATE events SET payload = 'null' WHERE type = 'profile'`),
@@ -87,11 +90,10 @@ func TestDamageToOneConversationSparesTheOthers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, store := damagedDesk(t, damage)
 			d.refuses(store, "tasks", "-c", "harmed")
-			if strings.HasPrefix(name, "missing") { // a new message reads only some of the settled events
-				d.start("run", "-c", "harmed", "more").status()
-			} else {
-				d.refuses(store, "run", "-c", "harmed", "more")
-			}
+			d.refuses(store, "run", "-c", "harmed", "more")
+			doctor := d.start("doctor")
+			doctor.status()
+			d.has(doctor.stdout.String(), `conversation "harmed"`)
 			d.has(d.run("conversations"), "harmed", "spared")
 			d.has(d.run("run", "-c", "spared", "more"), "Second.")
 			d.has(d.run("run", "short"), "First.")

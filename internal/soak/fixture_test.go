@@ -171,6 +171,7 @@ func (d *desk) readOldHome(holds manifest) {
 	d.has(d.run("resume", "finished"), "Planned.")
 	d.has(d.run("fork", "diff", "t1-2"), "+tall")
 	d.withStore(func(store *persistence.Store) {
+		d.must(store.Verify(d.Context()))
 		if open := d.number(store, `SUM(type = 'asked') - SUM(type = 'answered') FROM events`); open != 1 {
 			d.Errorf("%d approvals are open", open)
 		}

@@ -80,13 +80,13 @@ func (d driver) Explain(err error) error {
 	}
 	switch {
 	case code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB:
-		err = fmt.Errorf("%w: %w", persistence.ErrDamaged, err)
+		return fmt.Errorf("%s: %w: %w: restore the file from a backup, or move it away to start afresh", d.path, persistence.ErrDamaged, err)
 	case code == codes.SQLITE_FULL || code == codes.SQLITE_IOERR:
 		return fmt.Errorf("%s: %w: if its disk is full, make room; nothing that was accepted is lost", d.path, err)
-	case !errors.Is(err, persistence.ErrDamaged):
-		return err
+	case errors.Is(err, persistence.ErrDamaged):
+		return fmt.Errorf("%s: %w", d.path, err)
 	}
-	return fmt.Errorf("%s: %w: restore the file from a backup, or move it away to start afresh", d.path, err)
+	return err
 }
 
 func (d driver) TryLock(name string) (persistence.Lock, error) {

@@ -15,6 +15,7 @@ import (
 
 	script "github.com/aetheel/aetheel/aetheeltest"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/persistence"
 )
 
 // stock starts the server, and makes a conversation called "long" and many short ones from copies of real requests. It
@@ -36,14 +37,15 @@ func (w *world) stock(events, conversations, agents int) (last int64) {
 	length := must(w.rt.Store().Find(w.ctx, "long")).Head - turn.After
 	must(db.Exec(fmt.Sprintf(`
 		WITH RECURSIVE copies (n) AS (SELECT %[1]d UNION ALL SELECT n + %[1]d FROM copies WHERE n < %[2]d)
-		INSERT INTO events SELECT 2, seq + n, actor, iif(request = 0, 0, request + n), type, version, time, node, payload
+		INSERT INTO events SELECT 2, seq + n, actor, iif(request = 0, 0, request + n), type, version, time, node, 0, 0, 0, payload
 			FROM copies CROSS JOIN events WHERE conversation = 2 AND seq > %[3]d;
 		UPDATE conversations SET (head, settled) = (SELECT max(seq), max(seq) FROM events WHERE conversation = 2) WHERE id = 2;
 		WITH RECURSIVE copies (n) AS (SELECT 3 UNION ALL SELECT n + 1 FROM copies WHERE n < %[4]d)
 		INSERT INTO conversations (id, name, project, origin, title, epoch, head, settled, updated)
 			SELECT n, 'copy-' || n, project, origin, title, epoch, head, settled, updated - n FROM copies, conversations WHERE id = 1;
-		INSERT INTO events SELECT id, seq, actor, request, type, version, time, node, payload
+		INSERT INTO events SELECT id, seq, actor, request, type, version, time, node, 0, 0, 0, payload
 			FROM conversations CROSS JOIN events WHERE conversation = 1 AND id > 2`, length, events, turn.After, conversations)))
+	w.check(persistence.Reseal(w.ctx, db))
 	return must(w.rt.Store().Last(w.ctx, 2, "result", int64(2*events)))
 }
 
