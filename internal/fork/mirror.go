@@ -48,7 +48,7 @@ func (f *Fork) dropMirror() {
 
 // rescueCopy collects the changes of a command that a crash cut off in the copy, and discards that.
 func (f *Fork) rescueCopy() error {
-	if f.record.Unsettled && f.record.CopyPrefix != "" {
+	if f.record.Unsettled && f.record.CopyPrefix != "" && exists(f.path("copy")) { // A backup leaves the copy out.
 		left := layer.Copy{Dir: f.path("copy", "files", f.record.CopyPrefix)}
 		if err := left.Load(f.path("copy", "state")); err != nil {
 			return err
