@@ -15,6 +15,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/claude"
+	"github.com/aetheel/aetheel/internal/folder"
 	"github.com/aetheel/aetheel/internal/fork"
 	"github.com/aetheel/aetheel/internal/fork/repo"
 	"github.com/aetheel/aetheel/internal/model"
@@ -115,6 +116,9 @@ func Start(ctx context.Context, cfg *config.Config, opts ...Option) (*Runtime, e
 	if cfg.Store.URL != "" {
 		w.tenure = fork.NewTenure(cfg.Home, store.Driver())
 	}
+	w.work = projectWork{cfg: cfg, store: store, forks: fork.New(cfg.Home, nil)}
+	w.work.forks.Tenure = w.tenure
+	w.folders = folder.New(cfg.Home, w.work)
 	w.Models, w.Equip = w.models, w.equip
 	taken := sync.OnceValue(func() map[int64]bool {
 		conversations := map[int64]bool{}
@@ -146,9 +150,13 @@ type wiring struct {
 	servers      *mcp.Servers
 	stopSweeping func()
 	tenure       *fork.Tenure // nil on a local store
+	work         projectWork
+	folders      *folder.Registry
 
 	mu    sync.Mutex
 	forks map[*config.Config]*fork.Store
+	// unfollowed are the failures to follow a project's folder.
+	unfollowed []error
 }
 
 func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
@@ -159,6 +167,7 @@ func (w *wiring) equip(cfg *config.Config) (actors.Equipment, error) {
 	if len(cfg.Withheld) > 0 {
 		w.log.Warn("settings are left out until `aetheel trust` is run in the project", "project", cfg.Project, "settings", cfg.Withheld)
 	}
+	w.enter(cfg.Project)
 	forks := fork.New(cfg.Home, policy.Hidden)
 	forks.Guarded, forks.Settings, forks.Tenure = policy.Guarded, cfg.File, w.tenure
 	e := actors.Equipment{Forks: forks, Permits: policy, Tools: slices.Concat(w.tools, []actors.Tool{bash.Tool(cfg)}, files.Tools(sandbox.New(cfg, policy)), web.Tools(cfg))}
@@ -195,9 +204,13 @@ func (rt *Runtime) In(project, group string) (*Runtime, error) {
 // Logger returns the runtime's log.
 func (rt *Runtime) Logger() hclog.Logger { return rt.wiring.log }
 
-// Problems reports what has failed beside the requests: MCP servers, reflection and archival.
+// Problems reports what has failed beside the requests: MCP servers, reflection, archival, and following a renamed folder.
 func (rt *Runtime) Problems() []error {
-	return append(rt.Runtime.Problems(), rt.wiring.servers.Problems()...)
+	w := rt.wiring
+	problems := append(rt.Runtime.Problems(), w.servers.Problems()...)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return append(problems, w.unfollowed...)
 }
 
 // Close stops all work, leaves it resumable, and frees everything that Start took.
@@ -234,6 +247,7 @@ func openStore(ctx context.Context, cfg *config.Config) (*persistence.Store, err
 }
 
 func (w *wiring) closeStore() error {
+	defer w.folders.Close()
 	if w.tenure != nil {
 		w.tenure.Close()
 	}

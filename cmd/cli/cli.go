@@ -74,6 +74,7 @@ func (a *app) root() *cobra.Command {
 
 	root.AddCommand(a.runCommand(), a.resumeCommand(), a.chatCommand(), a.serveCommand(), a.demoCommand())
 	a.addTable(root)
+	root.AddCommand(a.backupCommand(), a.movedCommand())
 	root.AddCommand(a.initCommand(), a.doctorCommand(), a.trustCommand(), versionCommand())
 	return root
 }

@@ -111,7 +111,7 @@ func (a *app) examine(ctx context.Context, e *exam) {
 	if e.check("store", err, "") {
 		defer rt.Close()
 		e.cfg = rt.Config() // with a program's own providers
-		e.check("store", rt.Store().Verify(ctx), "opens, and is sound")
+		e.store(ctx, rt)
 		for _, entry := range policy.Strays(append(rt.Tools(), "WebSearch", "Schedule")) { // which this runtime may lack
 			e.note("tools", warning, fmt.Sprintf("the rule %q names none of Aetheel's tools: check its spelling under [tools]", entry))
 		}

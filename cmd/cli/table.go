@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/internal/command"
 )
 
@@ -66,26 +68,43 @@ func (a *app) tableCommand(c command.Command) *cobra.Command {
 				flags[f.Name] = flag.Value.String()
 			}
 		}
-		return a.withSession(cmd, c.Starts, a.screen.user(), func(ctx context.Context, s *command.Session) (err error) {
+		started := false
+		err := a.withSession(cmd, c.Starts, a.screen.user(), func(ctx context.Context, s *command.Session) (err error) {
+			started = true
 			if c.Starts && strings.HasSuffix(c.Args, "...") {
 				if s.Attachment, s.Images, err = a.attachment(ctx); err != nil {
 					return err
 				}
 			}
 			out, err := c.Call(ctx, s, args, flags)
-			for _, warning := range out.Warnings {
-				a.screen.note(warning)
-			}
-			switch {
-			case err != nil:
+			if err := a.present(out, err); err != nil || out.Ticket == nil {
 				return err
-			case out.Ticket != nil:
-				return a.follow(ctx, s.Runtime, *out.Ticket)
-			case a.json:
-				return json.NewEncoder(os.Stdout).Encode(out.Report)
 			}
-			return a.screen.print(out.Text)
+			return a.follow(ctx, s.Runtime, *out.Ticket)
 		})
+		if _, misused := errors.AsType[*actors.UsageError](err); started || misused || c.WithoutStore == nil || len(args) > 0 {
+			return err
+		}
+		a.screen.note(err.Error())
+		cfg, err := a.load()
+		if err != nil {
+			return err
+		}
+		return a.present(c.WithoutStore(cmd.Context(), cfg))
 	}
 	return cmd
+}
+
+// present shows what a command has returned. A request that it has started is left for the caller to follow.
+func (a *app) present(out command.Output, err error) error {
+	for _, warning := range out.Warnings {
+		a.screen.note(warning)
+	}
+	switch {
+	case err != nil || out.Ticket != nil:
+		return err
+	case a.json:
+		return json.NewEncoder(os.Stdout).Encode(out.Report)
+	}
+	return a.screen.print(out.Text)
 }

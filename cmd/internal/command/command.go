@@ -32,6 +32,8 @@ type Command struct {
 	// Reach says who in a chat may use it.
 	Reach Reach
 	Run   func(context.Context, *Call) (Output, error)
+	// WithoutStore, unless nil, stands in for Run at the terminal when the store cannot be opened, as on a full disk.
+	WithoutStore func(context.Context, *config.Config) (Output, error)
 }
 
 // Reach is how far from the owner a command can be used. The zero value is the safest.

@@ -4,18 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/cmd/internal/show"
+	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork"
+	"github.com/aetheel/aetheel/internal/tools/permit"
 )
 
 func forkCommands() []Command {
 	return []Command{
-		{Name: "fork list", Summary: "List the forks that hold unmerged changes", Reports: true, Reach: Members, Run: listForks},
+		{Name: "fork list", Summary: "List the forks that hold unmerged changes", Reports: true, Reach: Members, Run: listForks, WithoutStore: listForksWithoutStore},
 		{Name: "fork diff", Args: "ID", Summary: "Show a fork's changes", Reports: true, Reach: Members, Run: ownFork(diffFork)},
 		{Name: "fork merge", Args: "ID", Summary: "Merge a kept fork into the project", Reach: Admins, Run: ownFork(mergeFork)},
 		{Name: "fork drop", Args: "ID", Summary: "Discard a kept fork", Reach: Admins, Run: ownFork(func(_ context.Context, c *Call) (Output, error) {
@@ -42,14 +47,55 @@ func undo(ctx context.Context, c *Call) (Output, error) {
 	return applied("Restored", undone, err)
 }
 
+// listForks shows the forks that can be read, and warns of the rest.
 func listForks(ctx context.Context, c *Call) (Output, error) {
-	forks, err := c.Runtime.Forks.List(c.Config().Project)
-	forks = slices.DeleteFunc(forks, func(f actors.ForkInfo) bool { return !c.seesFork(ctx, f.ID) })
+	forks, unread := c.Runtime.Forks.List(c.Config().Project)
+	out := c.forkTable(slices.DeleteFunc(forks, func(f actors.ForkInfo) bool { return !c.seesFork(ctx, f.ID) }))
+	if !c.confined() {
+		out.Warnings = ForkWarnings(ctx, c.Config(), unread)
+	} else if unread != nil {
+		out.Warnings = []string{"some forks cannot be read, and are left out: the owner's fork list says why"}
+	}
+	return out, nil
+}
+
+func listForksWithoutStore(ctx context.Context, cfg *config.Config) (Output, error) {
+	policy, err := permit.New(cfg)
+	if err != nil {
+		return Output{}, err
+	}
+	forks, unread := fork.New(cfg.Home, policy.Hidden).List(cfg.Project)
+	out := new(Session).forkTable(forks)
+	out.Warnings = ForkWarnings(ctx, cfg, unread)
+	return out, nil
+}
+
+func (s *Session) forkTable(forks []actors.ForkInfo) Output {
 	var rows [][]string
 	for _, f := range forks {
 		rows = append(rows, []string{f.ID, f.Agent, f.Status, show.Gist(strings.Join(f.Files, ", "), 70)})
 	}
-	return Output{Report: forks, Text: c.columns("No fork holds changes.", []string{"FORK", "AGENT", "STATUS", "FILES"}, rows)}, err
+	return Output{Report: forks, Text: s.columns("No fork holds changes.", []string{"FORK", "AGENT", "STATUS", "FILES"}, rows)}
+}
+
+// ForkWarnings names the unmerged work that a list of forks leaves out: that which could not be read, as the list's
+// error says, and that of folders that are gone.
+func ForkWarnings(ctx context.Context, cfg *config.Config, unread error) (warnings []string) {
+	if unread != nil {
+		for line := range strings.SplitSeq(unread.Error(), "\n") {
+			warnings = append(warnings, "cannot be read: "+line)
+		}
+	}
+	stranded := fork.New(cfg.Home, nil).Stranded(ctx)
+	for _, project := range slices.Sorted(maps.Keys(stranded)) {
+		word, err := syntax.Quote(project, syntax.LangBash)
+		if err != nil {
+			word = project
+		}
+		warnings = append(warnings, fmt.Sprintf("the folder %s is gone, and has unmerged work in %s: if it has moved, run in its new place: aetheel moved %s",
+			project, strings.Join(stranded[project], ", "), word))
+	}
+	return warnings
 }
 
 func diffFork(ctx context.Context, c *Call) (Output, error) {
