@@ -36,7 +36,7 @@ func (rt *Runtime) Adopt(ctx context.Context, old string) error {
 	if holds, err := work.holds(ctx, old); err != nil {
 		return err
 	} else if !holds {
-		return actors.Misuse("nothing is kept for %s: aetheel conversations --all shows the projects' folders", old)
+		return actors.Misuse("nothing is kept for %s, or its work has been moved already: aetheel conversations --all shows where each conversation is", old)
 	}
 	return rt.wiring.folders.Adopt(ctx, old, cfg.Project)
 }
