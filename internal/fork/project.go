@@ -36,7 +36,7 @@ func (s *Store) project(dir string) (*project, error) {
 		return nil, fmt.Errorf("the project %q is not an absolute path", dir)
 	}
 	p := &project{store: s, dir: filepath.Clean(dir), root: s.home}
-	p.index = hidden.NewIndex(p.dir, p.hidesByName)
+	p.index = s.indexOf(p)
 	if home, inside := subpath.Of(p.dir, s.realHome()); inside {
 		p.home = home
 	}
@@ -51,6 +51,16 @@ func (s *Store) project(dir string) (*project, error) {
 		p.root = p.term.link
 	}
 	return p, nil
+}
+
+// indexOf returns the one index of a project, so that only its first fork pays for a whole scan.
+func (s *Store) indexOf(p *project) *hidden.Index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.indexes[p.dir] == nil {
+		s.indexes[p.dir] = hidden.NewIndex(p.dir, p.hidesByName)
+	}
+	return s.indexes[p.dir]
 }
 
 // hides reports whether name itself is hidden. Callers come by way of its parents. Links count as of the index's last

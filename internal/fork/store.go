@@ -37,6 +37,7 @@ import (
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
 	"github.com/aetheel/aetheel/internal/fork/book"
+	"github.com/aetheel/aetheel/internal/fork/hidden"
 	"github.com/aetheel/aetheel/internal/fork/layer"
 )
 
@@ -69,22 +70,23 @@ type Store struct {
 
 	mu sync.Mutex
 	// open holds the forks that have something to release: writable ones by id, and read-only ones by their mirror.
-	open map[string]*Fork
+	open    map[string]*Fork
+	indexes map[string]*hidden.Index
 }
 
 var _ actors.Forks = (*Store)(nil)
 
-// New returns the store under home, without touching the disk. hidden says whether tools must not see a name, given
+// New returns the store under home, without touching the disk. hides says whether tools must not see a name, given
 // relative to the project with slashes; nil hides nothing but the home.
-func New(home string, hidden func(name string) bool) *Store {
-	if hidden == nil {
-		hidden = func(string) bool { return false }
+func New(home string, hides func(name string) bool) *Store {
+	if hides == nil {
+		hides = func(string) bool { return false }
 	}
 	home, _ = filepath.Abs(home)
 	return &Store{
 		Guarded: func(string) bool { return false },
-		home:    home, hidden: hidden, realHome: sync.OnceValue(func() string { return realPath(home) }),
-		patience: 2 * time.Second, maxUndo: maxUndo, checkpoint: func() {}, open: map[string]*Fork{},
+		home:    home, hidden: hides, realHome: sync.OnceValue(func() string { return realPath(home) }),
+		patience: 2 * time.Second, maxUndo: maxUndo, checkpoint: func() {}, open: map[string]*Fork{}, indexes: map[string]*hidden.Index{},
 	}
 }
 
