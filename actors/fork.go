@@ -83,15 +83,15 @@ func (w *worker) aftermath(canRepeat bool) string {
 		remarks = append(remarks, fmt.Sprintf("[The command's changes could not be looked over: %v]", err))
 	}
 	if len(news.PutBack) > 0 {
-		remarks = append(remarks, "[Somebody had changed "+list(news.PutBack)+" since you last read it, and the command wrote over that. "+
-			"Their change has been put back beside yours. If you mean to remove it, Read the file first.]")
+		remarks = append(remarks, "[Somebody had changed "+list(news.PutBack)+" since you last read it, and the command dropped that change. "+
+			"It has been put back. If you mean to remove it, first see the whole file with Read.]")
 	}
 	if len(news.Conflicts) > 0 {
 		remarks = append(remarks, "[Somebody changed "+list(news.Conflicts)+" while the command deleted or moved it, so your changes will conflict. Say so in your answer.]")
 	}
 	for _, aside := range news.Aside {
 		fact := fmt.Sprintf("The command's change to %s was not applied: %s. It is kept in fork %s.", list(aside.Files), aside.Reason, aside.Fork)
-		remarks = append(remarks, "["+fact+" Read the file as it now is, and redo the change if it is still needed.]")
+		remarks = append(remarks, "["+fact+" See the whole file with Read, and redo the change if it is still needed.]")
 		_ = w.do(func() { w.c.add(w.t, Message{w.t.Task, "aetheel", fact}) }) // If that fails, so does recording the result.
 	}
 	return strings.Join(remarks, "\n")

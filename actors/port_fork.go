@@ -127,6 +127,8 @@ type Files interface {
 	// changed since the agent last knew the whole file stays in it. If that cannot be done, or would leave nothing of the
 	// write, it fails until the file has been Seen again.
 	Write(ctx context.Context, name string, content []byte) error
+	// Commanding announces the line that the next Mount runs, which tells text that the agent typed from a program's.
+	Commanding(line string)
 	// Mount lends the fork to one command, which has ended, with all its processes, when run returns. With overlay
 	// false the caller cannot mount layers, and gets a plain folder.
 	Mount(ctx context.Context, overlay bool, run func(Mount) error) error

@@ -26,7 +26,10 @@ func (a *app) attachment(ctx context.Context) (string, []agent.Image, error) {
 		return string(data), nil, err
 	case strings.HasPrefix(kind, "text/") || utf8.Valid(data):
 		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 { // UTF-16 without a mark has zeros
+		if bytes.IndexByte(text, 0) >= 0 {
+			return "", nil, actors.Misuse("the piped input has NUL bytes: leave them out or, if it is UTF-16, convert it to UTF-8")
+		}
+		if err != nil || !utf8.Valid(text) {
 			return "", nil, actors.Misuse("the piped input is not UTF-8 text: convert it first, as with iconv -f latin1 -t UTF-8")
 		}
 		return string(text), nil, nil

@@ -26,13 +26,56 @@ func (f *Fork) Aftermath(canRepeat bool) (news actors.Aftermath, err error) {
 		if !f.record.Unsettled && f.writable() == nil {
 			err = f.releaseDatabases()
 			if canRepeat && err == nil {
-				err = f.releaseRaced()
+				err = inOrder(f.releaseRaced, f.releaseSources)
 			}
 		}
-		news, f.aftermath, f.changed = f.aftermath, actors.Aftermath{}, nil
+		f.supersede()
+		news, f.aftermath, f.changed, f.command = f.aftermath, actors.Aftermath{}, nil, ""
 		return err
 	})
 	return news, err
+}
+
+// supersede drops what was set aside from an earlier run of the same command, since this run has redone it.
+func (f *Fork) supersede() {
+	if f.command == "" {
+		return
+	}
+	for _, aside := range f.asides[f.command] {
+		_ = f.store.Drop(f.project.dir, aside.Fork) // The user may have merged or dropped it.
+	}
+	if f.asides == nil {
+		f.asides = map[string][]actors.Aside{}
+	}
+	delete(f.asides, f.command)
+	if len(f.aftermath.Aside) > 0 {
+		f.asides[f.command] = f.aftermath.Aside
+	}
+}
+
+// releaseSources takes back a command's deletions once one of its files has been set aside, which may hold what they did.
+func (f *Fork) releaseSources() error {
+	if len(f.aftermath.Aside) == 0 {
+		return nil
+	}
+	var deleted []string
+	arrived := map[string]bool{}
+	for _, name := range f.changed {
+		note, _ := f.bases.Get(name)
+		v, err := f.view().Version(name)
+		if err != nil {
+			return err
+		}
+		arrived[v.Sum] = true
+		if note.IsFile() && !v.Exists() && exists(f.path("layer", "upper", name)) && !f.isCovered(name) {
+			deleted = append(deleted, name)
+		}
+	}
+	deleted = slices.DeleteFunc(deleted, func(name string) bool {
+		note, _ := f.bases.Get(name)
+		return arrived[note.Sum]
+	})
+	return f.releaseFiles(deleted, "the command deleted it along with a change that was not applied")
 }
 
 // releaseRaced lets the agent run its command again on the files that changed under it. A deletion may be half of a
@@ -65,13 +108,32 @@ func (f *Fork) releaseDatabases() error {
 		return !noted || f.isCovered(name) || !f.isDatabase(merge.Database(name))
 	})
 	busy := merge.Busy(f.project.dir, databases)
-	for _, user := range slices.Compact(slices.Sorted(maps.Values(busy))) {
-		names := slices.DeleteFunc(slices.Clone(databases), func(name string) bool { return busy[name] != user })
-		if err := f.releaseFiles(names, "it is a database that "+user+" has open, so commands get only a copy of it"); err != nil {
+	byDatabase := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(busy)) {
+		byDatabase[merge.Database(name)] = append(byDatabase[merge.Database(name)], name)
+	}
+	for database, names := range byDatabase {
+		var err error
+		if f.wasOnlyQueried(database) {
+			err = f.showParents(names)
+		} else {
+			err = f.releaseFiles(names, "it is a database that "+busy[names[0]]+" has open, so commands get only a copy of it")
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// wasOnlyQueried reports whether the fork's copy of a database holds what the parent's does.
+func (f *Fork) wasOnlyQueried(database string) bool {
+	ours, err := merge.DatabasePages(f.view(), database)
+	if err != nil {
+		return false
+	}
+	theirs, err := merge.DatabasePages(f.below(), database)
+	return err == nil && ours == theirs
 }
 
 // isDatabase reports whether the project has a SQLite database under name, and the fork has not deleted it.
@@ -101,15 +163,20 @@ func (f *Fork) releaseFiles(names []string, reason string) error {
 		changes = append(changes, change{name, note, f.bases.Fetch(note.Stored), ours})
 	}
 	return f.keepAside(changes, reason, func() error {
-		for _, name := range names {
-			file := f.path("layer", "upper", name)
-			if err := os.RemoveAll(file); err != nil {
-				return err
-			}
-			f.unsynced.Add(filepath.Dir(file))
-		}
-		return inOrder(f.unsynced.Sync, func() error { return f.forgetSights(changes) }, f.settle)
+		return inOrder(func() error { return f.forgetSights(changes) }, func() error { return f.showParents(names) })
 	})
+}
+
+// showParents takes files out of the fork's layer.
+func (f *Fork) showParents(names []string) error {
+	for _, name := range names {
+		file := f.path("layer", "upper", name)
+		if err := os.RemoveAll(file); err != nil {
+			return err
+		}
+		f.unsynced.Add(filepath.Dir(file))
+	}
+	return inOrder(f.unsynced.Sync, f.settle)
 }
 
 // keepAside puts changes in a new kept fork and, once that is on disk, calls drop to take them out of this one.

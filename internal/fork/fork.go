@@ -63,6 +63,9 @@ type Fork struct {
 	// to change.
 	aftermath actors.Aftermath
 	changed   []string
+	// command is the line that is running, if it was announced, and asides are the forks that earlier ones left.
+	command string
+	asides  map[string][]actors.Aside
 
 	// began is when the fork first looked at its parent's files, in Unix nanoseconds. A merge begins it anew. Write
 	// trusts an agent to know a file that is older.

@@ -104,7 +104,7 @@ func (f *Fork) movedOutOfReach(entries map[string]layer.Entry, unmergeable map[s
 		return err
 	}
 	for name, exists := range unmergeable {
-		if !exists {
+		if !exists || layer.IsGit(name) {
 			continue
 		}
 		err := f.view()[:1].Walk(name, func(inner string, _ fs.DirEntry) error { return note(inner) })

@@ -1,6 +1,7 @@
 package fork
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,10 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	_ "modernc.org/sqlite"
+
 	"github.com/gofrs/flock"
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/testenv"
 )
 
 func (w *world) holdOpen(name string) *os.File {
@@ -43,14 +47,23 @@ func TestAFileInUseIsNotReplaced(t *testing.T) {
 }
 
 func TestALiveDatabaseIsLeftAlone(t *testing.T) {
-	start := files{"app.db": "SQLite format 3\x00", "app.db-wal": "rows"}
-	bothWays(t, start, func(w *world) {
-		defer w.holdOpen("app.db").Close()
+	const sqlite = `/usr/bin/python3 -c 'import sqlite3; d = sqlite3.connect("app.db"); print(d.execute("%s").fetchall()); d.commit(); d.close()'`
+	testenv.Need(t, "/usr/bin/python3")
+	bothWays(t, nil, func(w *world) {
+		app, err := sql.Open("sqlite", filepath.Join(w.dir, "app.db"))
+		w.ok(err)
+		defer app.Close()
+		_, err = app.Exec("pragma journal_mode=wal; create table t(x); insert into t values(41)")
+		w.ok(err)
 		f := w.fork("task", nil)
-		w.run(f, "cat app.db-wal >> app.db; rm app.db-wal; : > app.db-shm; printf 1 > answer")
-		equal(w, w.aftermath(f).Aside[0].Files, []string{"app.db", "app.db-shm", "app.db-wal"})
+		w.contains(w.run(f, fmt.Sprintf(sqlite, "select x from t")), "41")
+		equal(w, w.aftermath(f), actors.Aftermath{})
+		w.run(f, fmt.Sprintf(sqlite, "delete from t")+"; echo x > answer")
+		equal(w, w.aftermath(f).Aside[0].Files[0], "app.db")
 		equal(w, w.land(f).Files, []string{"answer"})
-		equal(w, w.project()["app.db-wal"], "rows")
+		_, err = app.Exec("insert into t values(42)")
+		w.ok(errors.Join(err, app.Close()))
+		w.contains(w.user(fmt.Sprintf(sqlite, "select sum(x) from t")), "83")
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"slices"
 
 	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/fork/merge"
@@ -18,6 +20,13 @@ const (
 	maxTypedFiles = 100
 	maxTypedSize  = 256 << 10
 )
+
+// Commanding implements [actors.Files].
+func (f *Fork) Commanding(line string) {
+	if !f.readOnly {
+		_ = f.locked(func() error { f.command = line; return nil })
+	}
+}
 
 // saveUnseen stores the files in the fork's own layer that hold news to the agent, before a command can overwrite them.
 func (f *Fork) saveUnseen() error {
@@ -48,7 +57,7 @@ func (f *Fork) guardRewrites(present map[string]bool) error {
 	for _, name := range f.seen.Names() {
 		note, _ := f.bases.Get(name)
 		last, _ := f.seen.Get(name)
-		if !present[name] || !note.Unseen || note.Unknown || last.Unknown && !last.Exists() {
+		if !note.Unseen || note.Unknown || last.Unknown && !last.Exists() {
 			continue
 		}
 		if err := f.guardRewrite(name, note, f.seen.Fetch(last.Stored)); err != nil && !errors.Is(err, layer.ErrChanged) {
@@ -62,30 +71,33 @@ func (f *Fork) guardRewrites(present map[string]bool) error {
 // guardRewrite deals with a file that has changed since the agent knew it as recalled.
 func (f *Fork) guardRewrite(name string, note base, recalled layer.Version) error {
 	ctx := context.Background()
+	had := f.bases.Fetch(*cmp.Or(note.Before, &note.Stored))
+	if recalled.IsFile() && had.IsFile() {
+		recalled.Mode = had.Mode
+	}
 	entry, err := f.view().Find(name)
-	if err != nil || entry.Info == nil || !entry.Info.Mode().IsRegular() || f.survey.IsOlder(entry.Info) {
+	switch {
+	case err != nil:
 		return err
+	case entry.Info == nil:
+		return f.guardRemoval(name, recalled, had)
+	case !entry.Info.Mode().IsRegular() || f.survey.IsOlder(entry.Info):
+		return nil
 	}
 	output, err := entry.InMemory()
 	if err != nil {
 		return err
 	}
-	had := f.bases.Fetch(*cmp.Or(note.Before, &note.Stored))
-	if recalled.IsFile() && had.IsFile() {
-		recalled.Mode = had.Mode
-	}
-	if had.Sum == recalled.Sum || had.Sum == output.Sum {
+	texts, err := textsOf(recalled, had, output)
+	if errors.Is(err, merge.ErrBinary) || err == nil && (had.Sum == recalled.Sum || had.Sum == output.Sum) {
 		return f.follow(ctx, name, recalled, had, output)
 	}
-	texts, err := textsOf(recalled, had, output)
-	if err != nil && !errors.Is(err, merge.ErrBinary) {
+	if err != nil {
 		return err
 	}
-	lacks := output.Sum == recalled.Sum // which is all that can be told of a binary file
-	if err == nil {
-		lacks = merge.Lacks(texts[0], texts[1], texts[2])
-	}
-	if !lacks {
+	typed := f.isTyped(output, texts[2])
+	stale := typed || had.Exists() && merge.StemsFrom(texts[0], texts[1], texts[2])
+	if !stale || !merge.Lacks(texts[0], texts[1], texts[2]) {
 		return f.follow(ctx, name, recalled, had, output)
 	}
 	restored, conflict, err := merge.Combine(ctx, f.store.inScratch, recalled, output, had)
@@ -96,13 +108,83 @@ func (f *Fork) guardRewrite(name string, note base, recalled layer.Version) erro
 		return f.follow(ctx, name, recalled, had, output)
 	case conflict != "" || repeats(texts, restored):
 		rewrite := change{name, base{}, recalled, output}
-		return f.keepAside([]change{rewrite}, staleReason, func() error { return f.restore(name, had) })
+		err = f.keepAside([]change{rewrite}, staleReason, func() error { return f.restore(name, had) })
+		restored, output = had, recalled
+	default:
+		f.aftermath.PutBack = append(f.aftermath.PutBack, name)
+		err = f.restore(name, restored)
 	}
-	f.aftermath.PutBack = append(f.aftermath.PutBack, name)
-	if err := f.restore(name, restored); err != nil {
+	if err != nil {
 		return err
 	}
-	return f.recall(name, output)
+	if typed {
+		return f.recall(name, output)
+	}
+	// The agent is told. If it then runs the program again, it means what that does.
+	return f.recall(name, restored)
+}
+
+// isTyped reports whether the agent has spelt out a command's output: in the command, or in a file that it moved.
+func (f *Fork) isTyped(output layer.Version, text []byte) bool {
+	return f.command != "" && merge.IsTypedIn(f.command, text) || slices.ContainsFunc(f.bases.Names(), func(name string) bool {
+		note, _ := f.bases.Get(name)
+		return note.Written == output.Sum
+	})
+}
+
+// guardRemoval brings back a deleted file that has gained lines since the agent knew it, unless they have gone into
+// another file. What the agent recalls then goes with them.
+func (f *Fork) guardRemoval(name string, recalled, had layer.Version) error {
+	texts, err := textsOf(recalled, had)
+	if err != nil || !had.IsFile() || !merge.Gains(texts[0], texts[1]) {
+		return ignoring(merge.ErrBinary, err)
+	}
+	for _, other := range f.likelyHeirs(name) {
+		v, err := f.view().Version(other)
+		if err != nil {
+			return err
+		}
+		text, err := merge.Text(v)
+		if errors.Is(err, merge.ErrBinary) && v.IsFile() { // It may be an archive.
+			return nil
+		}
+		if err != nil || !v.IsFile() || merge.Lacks(texts[0], texts[1], text) {
+			continue
+		}
+		note, _ := f.bases.Get(other)
+		note.Unseen = true
+		f.bases.Set(other, note)
+		return f.recall(other, recalled)
+	}
+	for parent := range layer.Parents(name) {
+		if entry, err := f.view().Find(parent); err != nil || entry.Info != nil && !entry.IsDir() {
+			return err // A file in place of its folder conflicts.
+		}
+	}
+	f.aftermath.PutBack = append(f.aftermath.PutBack, name)
+	return f.restore(name, had)
+}
+
+// likelyHeirs lists the files that the last command has written and that could hold what a deleted one did.
+func (f *Fork) likelyHeirs(name string) (heirs []string) {
+	names := f.bases.Names()
+	for _, other := range names {
+		if len(names) > maxTypedFiles && stem(other) != stem(name) && !slices.Contains(f.changed[:min(len(f.changed), maxTypedFiles)], other) {
+			continue
+		}
+		info, err := os.Lstat(f.path("layer", "upper", other))
+		if err == nil && info.Mode().IsRegular() && !f.survey.IsOlder(info) {
+			heirs = append(heirs, other)
+		}
+	}
+	return heirs
+}
+
+func ignoring(harmless, err error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
 }
 
 const staleReason = "somebody had changed it since the agent last read it, and the command's version lacks that change"
@@ -121,7 +203,7 @@ func textsOf(versions ...layer.Version) (texts [][]byte, err error) {
 // repeats reports whether putting a change back has doubled a part of it, which the command had kept in another place.
 func repeats(texts [][]byte, restored layer.Version) bool {
 	text, err := merge.Text(restored)
-	return texts != nil && err == nil && merge.Repeats(texts[0], texts[1], texts[2], text)
+	return err == nil && merge.Repeats(texts[0], texts[1], texts[2], text)
 }
 
 // follow adds a command's own change to what the agent has in mind, so that it never passes for somebody else's.

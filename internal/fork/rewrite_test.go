@@ -17,16 +17,21 @@ func TestARewriteFromMemoryKeepsWhatItDidNotKnow(t *testing.T) {
 		user, command, want string
 		putBack, aside      bool
 	}{
-		"added line":   {user: "echo user >> a", command: typed("a", edited("one", "1")), want: edited("one", "1") + "user\n", putBack: true},
-		"removed line": {user: "sed -i /three/d a", command: typed("a", edited("one", "1")), want: edited("one", "1", "three\n", ""), putBack: true},
-		"indentation":  {user: "sed -i 's/three/  &/' a", command: typed("a", edited("one", "1")), want: edited("one", "1", "three", "  three"), putBack: true},
-		"blank line":   {user: "echo >> a", command: typed("a", edited("one", "1")), want: edited("one", "1") + "\n", putBack: true},
-		"just as read": {user: "echo user >> a", command: typed("a", lines), want: lines + "user\n", putBack: true},
-		"clash":        {user: "sed -i s/one/user/ a", command: typed("a", edited("one", "1")), want: edited("one", "user"), aside: true},
-		"moved away":   {user: "mv a b", command: typed("a", edited("one", "1")), aside: true},
-		"edited":       {user: "echo user >> a", command: "sed -i s/three/3/ a", want: edited("three", "3") + "user\n"},
-		"sorted":       {user: "echo also >> a", command: "sort -o a a", want: ".\n..\n...\n....\nalso\none\nthree\ntwo\n"},
-		"reformatted":  {user: `echo "f('x',y)" >> a`, command: `sed -i 's/^f.*/f(\n  "x",\n  y,\n);/' a`, want: lines + "f(\n  \"x\",\n  y,\n);\n"},
+		"added line":        {user: "echo user >> a", command: typed("a", edited("one", "1")), want: edited("one", "1") + "user\n", putBack: true},
+		"removed line":      {user: "sed -i /three/d a", command: typed("a", edited("one", "1")), want: edited("one", "1", "three\n", ""), putBack: true},
+		"indentation":       {user: "sed -i 's/three/  &/' a", command: typed("a", edited("one", "1")), want: edited("one", "1", "three", "  three"), putBack: true},
+		"blank line":        {user: "echo >> a", command: typed("a", edited("one", "1")), want: edited("one", "1") + "\n", putBack: true},
+		"just as read":      {user: "echo user >> a", command: typed("a", lines), want: lines + "user\n", putBack: true},
+		"clash":             {user: "sed -i s/one/user/ a", command: typed("a", edited("one", "1")), want: edited("one", "user"), aside: true},
+		"moved away":        {user: "mv a b", command: typed("a", edited("one", "1")), aside: true},
+		"edited":            {user: "echo user >> a", command: "sed -i s/three/3/ a", want: edited("three", "3") + "user\n"},
+		"their line edited": {user: "echo 'need library // indirect' >> a", command: "sed -i 's, //.*,,' a", want: lines + "need library\n"},
+		"a like line":       {user: "echo data >> a", command: typed("a", lines+"testdata\n"), want: lines + "data\n", aside: true},
+		"made again":        {user: "cp a b; rm a", command: "cp b a", want: lines},
+		"an old copy":       {user: "cp a b; echo user >> a", command: "cp b a", want: lines + "user\n", putBack: true},
+		"deleted":           {user: "echo user >> a", command: typed("b", lines) + "; rm a", want: lines + "user\n", putBack: true},
+		"sorted":            {user: "echo also >> a", command: "sort -o a a", want: ".\n..\n...\n....\nalso\none\nthree\ntwo\n"},
+		"reformatted":       {user: `echo "f('x',y)" >> a`, command: `sed -i 's/^f.*/f(\n  "x",\n  y,\n);/' a`, want: lines + "f(\n  \"x\",\n  y,\n);\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothWays(t, files{"a": lines}, func(w *world) {
@@ -42,7 +47,7 @@ func TestARewriteFromMemoryKeepsWhatItDidNotKnow(t *testing.T) {
 				if c.aside {
 					kept, err := w.Kept(w.dir, news.Aside[0].Fork)
 					w.ok(err)
-					equal(w, w.contents(kept)["a"], edited("one", "1"))
+					w.contains(c.command, "'"+w.contents(kept)["a"]+"'")
 				}
 			})
 		})
@@ -77,6 +82,7 @@ func TestACommandThatWasRacedCanRunAgain(t *testing.T) {
 		bothWays(t, files{"d/a": "d\n", "e/a": "e\n"}, func(w *world) {
 			const script = "echo agent >> d/a"
 			f := w.fork("task", nil)
+			f.Commanding(script)
 			w.ok(f.Mount(w.Context(), w.overlay, func(m actors.Mount) error {
 				_, err := w.runIn(m, script)
 				w.user(race)
@@ -86,7 +92,9 @@ func TestACommandThatWasRacedCanRunAgain(t *testing.T) {
 			equal(w, raced, race != "echo > d/new")
 			if raced {
 				w.run(f, script)
+				equal(w, w.aftermath(f), actors.Aftermath{})
 			}
+			equal(w, len(w.list()), 1)
 			w.land(f)
 			equal(w, w.project()["d/a"], want)
 		})
@@ -108,4 +116,30 @@ func TestEditsRacingWithSavesAllMerge(t *testing.T) {
 	}
 	w.contains(w.project()["a"], "one"+strings.Repeat("!", 30)+"\n")
 	equal(w, strings.Count(w.project()["a"], "user"), 30)
+}
+
+func TestWhatAnAgentRecallsFollowsAMove(t *testing.T) {
+	bothWays(t, files{"a": lines}, func(w *world) {
+		f := w.fork("task", nil)
+		w.read(f, "a")
+		w.user("echo user >> a")
+		w.run(f, "mv a b")
+		w.run(f, typed("b", edited("one", "1")))
+		w.land(f)
+		equal(w, w.project(), files{"b": edited("one", "1") + "user\n"})
+	})
+}
+
+func TestASourceStaysWhenItsTargetIsSetAside(t *testing.T) {
+	bothWays(t, files{"whole": "1\n", "part": "2\n"}, func(w *world) {
+		f := w.fork("task", nil)
+		w.ok(f.Mount(w.Context(), w.overlay, func(m actors.Mount) error {
+			_, err := w.runIn(m, "cat part >> whole; rm part")
+			w.save("whole", "user\n")
+			return err
+		}))
+		w.aftermath(f)
+		w.land(f)
+		equal(w, w.project(), files{"whole": "user\n", "part": "2\n"})
+	})
 }

@@ -164,12 +164,14 @@ func (s *workshop) command(a *worker, careful bool, meanwhile func()) actors.Aft
 		delete(s.owed, gone)
 		script = "sed -i /" + gone + "/d FILE"
 	}
+	script = strings.ReplaceAll(script, "FILE", name)
+	a.Commanding(script)
 	early := rapid.Bool().Draw(s.t, "early")
 	s.ok(a.Mount(s.Context(), s.overlay, func(m actors.Mount) error {
 		if early {
 			meanwhile()
 		}
-		if _, err := s.runIn(m, strings.ReplaceAll(script, "FILE", name)); err != nil { // The file or its folder has gone.
+		if _, err := s.runIn(m, script); err != nil { // The file or its folder has gone.
 			s.contains(strings.ReplaceAll(err.Error(), "Directory nonexistent", "No such file"), "No such file")
 			delete(s.owed, token)
 			delete(a.memory, name)

@@ -188,6 +188,7 @@ func (w *world) edit(f actors.Fork, name, from, to string) {
 // run is the Bash tool.
 func (w *world) run(f actors.Fork, script string) (out string) {
 	w.Helper()
+	f.Commanding(script)
 	w.ok(f.Mount(w.Context(), w.overlay, func(m actors.Mount) (err error) {
 		out, err = w.runIn(m, script)
 		return err

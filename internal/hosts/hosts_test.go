@@ -33,12 +33,12 @@ func TestMalformedEntriesAreRefused(t *testing.T) {
 
 func TestNamedIn(t *testing.T) {
 	for text, want := range map[string]string{
-		"Read https://Docs.example/a?b=c.":                        "docs.example",
-		"See [this](http://a.example:81/x), then example.com/faq": "a.example example.com",
-		"“www.b.example”, or `example.org`?":                      "example.org www.b.example",
-		"https://example.com@c.example/":                          "c.example",
-		"Fix README.md, setup.py and vendor/example.com/x.go":     "",
-		"Mail someone@example.com about v1.2":                     "",
+		"Read https://Docs.example/a?b=c.":                                                          "docs.example",
+		"See [this](http://a.example:81/x), then example.com/faq":                                   "a.example example.com",
+		"“www.b.example”, or `example.org/`?":                                                       "example.org www.b.example",
+		"https://example.com@c.example/":                                                            "c.example",
+		"Fix README.md, Dockerfile.dev, notes.org, System.IO, setup.py and vendor/example.com/x.go": "",
+		"Mail someone@example.com about v1.2":                                                       "",
 	} {
 		if got := strings.Join(NamedIn(text), " "); got != want {
 			t.Errorf("%q names %q", text, got)

@@ -8,9 +8,9 @@ import (
 	"unicode"
 )
 
-// plainEndings mark a word as a host though it has no scheme. Many other endings would take a file for a host: README.md,
-// setup.py and install.sh are all domains that anybody might own.
-var plainEndings = []string{".com", ".org", ".net", ".edu", ".gov", ".io", ".dev"}
+// pathEndings mark a word as a host if a path follows. Alone they would take a file for one, as most endings would:
+// notes.org, Dockerfile.dev and setup.py are all domains that anybody might own.
+var pathEndings = []string{".org", ".net", ".edu", ".gov", ".io", ".dev"}
 
 // NamedIn returns the names of the hosts that a person's text speaks of, sorted.
 func NamedIn(text string) []string {
@@ -40,9 +40,10 @@ func nameInWord(word string) string {
 			return host.Name
 		}
 	}
-	start, _, _ := strings.Cut(word, "/")
+	start, _, hasPath := strings.Cut(word, "/")
 	host, err := Parse(start)
-	if err == nil && (strings.HasPrefix(host.Name, "www.") || slices.Contains(plainEndings, path.Ext(host.Name))) {
+	ending := path.Ext(host.Name)
+	if err == nil && (strings.HasPrefix(host.Name, "www.") || ending == ".com" || hasPath && slices.Contains(pathEndings, ending)) {
 		return host.Name
 	}
 	return ""

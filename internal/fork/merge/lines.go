@@ -2,6 +2,7 @@ package merge
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -63,20 +64,52 @@ func Lacks(old, changed, output []byte) bool {
 			return true
 		}
 	}
-	plainChanged, plainOutput := unformatted(string(changed)), unformatted(string(output))
-	// A formatter may have joined or split a line. Searching for it takes a pass over the text, so that is bounded.
-	searches := 1000
 	for line, count := range inChanged {
-		plain := unformatted(line)
-		if count <= inOld[line] || plainLines[plain] >= count {
-			continue
-		}
-		searches--
-		if searches < 0 || strings.Count(plainOutput, plain) < strings.Count(plainChanged, plain) {
+		if count > inOld[line] && plainLines[unformatted(line)] < count {
 			return true
 		}
 	}
 	return false
+}
+
+// StemsFrom reports whether a program's output is more like old than like changed, going by their words in any order.
+// One that has edited the changed text, as sed or a formatter does, is not.
+func StemsFrom(old, changed, output []byte) bool {
+	return wordDistance(old, output) < wordDistance(changed, output)
+}
+
+// wordDistance counts the letters of the words that one text has more often than the other.
+func wordDistance(a, b []byte) (size int) {
+	surplus := map[string]int{}
+	for word := range strings.FieldsFuncSeq(string(a), isNoLetter) {
+		surplus[word]++
+	}
+	for word := range strings.FieldsFuncSeq(string(b), isNoLetter) {
+		surplus[word]--
+	}
+	for word, count := range surplus {
+		size += max(count, -count) * len(word)
+	}
+	return size
+}
+
+func isNoLetter(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// IsTypedIn reports whether a command spells out most of a text's lines, judged by a sample.
+func IsTypedIn(command string, text []byte) bool {
+	const sample = 50
+	lines := slices.Sorted(maps.Keys(countLines(text)))
+	lines = lines[:min(len(lines), sample)]
+	plain := unformatted(command)
+	var typed, all int
+	for _, line := range lines {
+		line = unformatted(line)
+		all += len(line)
+		if strings.Contains(plain, line) {
+			typed += len(line)
+		}
+	}
+	return 2*typed >= all
 }
 
 func unformattedCounts(counts map[string]int) map[string]int {
@@ -87,10 +120,10 @@ func unformattedCounts(counts map[string]int) map[string]int {
 	return plain
 }
 
-// unformatted leaves out the characters that formatters add, remove and exchange.
+// unformatted leaves out the characters that formatters and a shell's quoting add, remove and exchange.
 func unformatted(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || strings.ContainsRune(`'",;()`, r) {
+		if unicode.IsSpace(r) || strings.ContainsRune(`'",;()\`, r) {
 			return -1
 		}
 		return r
@@ -103,4 +136,15 @@ func distance(a, b []byte) (size int) {
 		size += edit.End - edit.Start + len(edit.New)
 	}
 	return size
+}
+
+// Gains reports whether changed has a line that old lacks.
+func Gains(old, changed []byte) bool {
+	inOld := unformattedCounts(countLines(old))
+	for line, count := range unformattedCounts(countLines(changed)) {
+		if count > inOld[line] {
+			return true
+		}
+	}
+	return false
 }

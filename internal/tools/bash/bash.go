@@ -94,6 +94,7 @@ func (a arguments) check() error {
 
 func run(ctx context.Context, box *sandbox.Sandbox, env actors.Env, args arguments) (string, error) {
 	noteNamedFiles(env, args.Command)
+	env.Files.Commanding(args.Command)
 	out := newScreen()
 	timeout := cmp.Or(args.Timeout, defaultTimeout)
 	status, err := box.Run(ctx, env, sandbox.Command{Line: args.Command, Timeout: timeout.Duration(), Output: out})

@@ -3,6 +3,7 @@ package bash
 import (
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
@@ -11,10 +12,9 @@ import (
 // noteNamedFiles tells the fork of the files that a command names. Agents read with cat and sed as well as with Read,
 // and the fork can guard against a rewrite from memory only if it knows which version may have been read.
 func noteNamedFiles(env actors.Env, command string) {
-	const maxWords, maxSize = 100, 256 << 10
-	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`;|&<>()=", r) })
-	for _, word := range words[:min(len(words), maxWords)] {
-		name := path.Clean(strings.TrimPrefix(word, env.Project+"/"))
+	const maxFiles, maxSize = 100, 1 << 20
+	names := namesIn(env, command)
+	for _, name := range names[:min(len(names), maxFiles)] {
 		info, err := fs.Stat(env.Files, name)
 		if err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
 			continue
@@ -24,4 +24,27 @@ func noteNamedFiles(env actors.Env, command string) {
 			_ = env.Files.Seen(name, actors.Sight{Content: content, First: 1, Next: 1})
 		}
 	}
+}
+
+// namesIn lists what a command's words and patterns name, from the project's folder and from each that it changes to.
+func namesIn(env actors.Env, command string) (names []string) {
+	const maxWords = 100
+	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`;|&<>()=", r) })
+	dirs := []string{"."}
+	for i, word := range words[:min(len(words), maxWords)] {
+		word, absolute := strings.CutPrefix(word, env.Project+"/")
+		if i > 0 && words[i-1] == "cd" {
+			if !absolute {
+				dirs = append(dirs, path.Join(dirs[len(dirs)-1], word))
+			}
+			dirs = append(dirs, path.Clean(word))
+			continue
+		}
+		for _, dir := range dirs {
+			found, _ := fs.Glob(env.Files, path.Join(dir, word)) // A word that is no pattern names nothing.
+			names = append(names, found...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

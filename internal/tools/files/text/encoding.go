@@ -39,11 +39,24 @@ func WithoutBOM(r io.Reader) io.Reader {
 // legacy returns the encoding of content that is not UTF-8, and its name. It is nil for UTF-8 with some stray bytes.
 func legacy(content []byte) (encoding.Encoding, string) {
 	_, name, _ := charset.DetermineEncoding(content, "")
-	if name == "utf-8" {
+	if name == "utf-8" || isMostlyUTF8(content) {
 		return nil, ""
 	}
 	e, _ := htmlindex.Get(name) // unlike charset's own, its encoder refuses what it cannot encode
 	return e, name
+}
+
+// isMostlyUTF8 looks past the first KiB, which is all that the library does.
+func isMostlyUTF8(content []byte) bool {
+	lead := 0
+	for _, r := range string(content) {
+		if r == utf8.RuneError {
+			lead--
+		} else if r >= utf8.RuneSelf {
+			lead++
+		}
+	}
+	return lead > 0
 }
 
 // Decode returns content, which has no byte order mark, as UTF-8.

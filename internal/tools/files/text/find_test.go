@@ -83,3 +83,9 @@ func FuzzPlan(f *testing.F) {
 		}
 	})
 }
+
+func TestAStrayByteDoesNotGarbleUTF8(t *testing.T) {
+	if got := Decode([]byte(strings.Repeat("x", 2000) + "café über \xff")); !strings.HasSuffix(string(got), "café über \uFFFD") {
+		t.Errorf("got %q", got[2000:])
+	}
+}
