@@ -78,12 +78,15 @@ func (w *worker) openFork(ctx context.Context) error {
 // aftermath tells the user which of a command's files were kept aside, and returns what the model must be told.
 func (w *worker) aftermath(canRepeat bool) string {
 	news, err := w.t.fork.Aftermath(canRepeat)
+	tell := func(fact string) {
+		_ = w.do(func() { w.c.add(w.t, Message{w.t.Task, "aetheel", fact}) }) // If that fails, so does recording the result.
+	}
 	var remarks []string
 	if err != nil {
 		remarks = append(remarks, fmt.Sprintf("[The command's changes could not be looked over: %v]", err))
 	}
 	if len(news.PutBack) > 0 {
-		remarks = append(remarks, "[Somebody had changed "+list(news.PutBack)+" since you last read it, and the command dropped that change. "+
+		remarks = append(remarks, "[Somebody had changed "+list(news.PutBack)+" since you last looked at it, and the command dropped that change. "+
 			"It has been put back. If you mean to remove it, first see the whole file with Read.]")
 	}
 	if len(news.Conflicts) > 0 {
@@ -92,7 +95,10 @@ func (w *worker) aftermath(canRepeat bool) string {
 	for _, aside := range news.Aside {
 		fact := fmt.Sprintf("The command's change to %s was not applied: %s. It is kept in fork %s.", list(aside.Files), aside.Reason, aside.Fork)
 		remarks = append(remarks, "["+fact+" See the whole file with Read, and redo the change if it is still needed.]")
-		_ = w.do(func() { w.c.add(w.t, Message{w.t.Task, "aetheel", fact}) }) // If that fails, so does recording the result.
+		tell(fact)
+	}
+	for _, aside := range news.Redone {
+		tell(fmt.Sprintf("The change to %s has been redone, so fork %s is dropped.", list(aside.Files), aside.Fork))
 	}
 	return strings.Join(remarks, "\n")
 }

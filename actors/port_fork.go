@@ -100,6 +100,8 @@ type Aftermath struct {
 	// Conflicts are the files that a command deleted or replaced while somebody else changed them.
 	Conflicts []string
 	Aside     []Aside
+	// Redone were set aside earlier, and have been dropped since the same command has now changed their files.
+	Redone []Aside
 }
 
 // An Aside is a kept fork with the versions of some files that a command made, and why its own fork does not have them.

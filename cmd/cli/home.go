@@ -47,7 +47,7 @@ func (a *app) movedCommand() *cobra.Command {
 				if err := s.Runtime.Adopt(ctx, args[0]); err != nil {
 					return err
 				}
-				return a.screen.print(fmt.Sprintf("The work of %s now belongs to %s. Trust does not move.", args[0], s.Config().Project))
+				return a.screen.print(fmt.Sprintf("The work of %s now belongs to %s. Trust and allowed hosts do not move.", args[0], s.Config().Project))
 			})
 		},
 	}

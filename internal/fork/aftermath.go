@@ -36,20 +36,26 @@ func (f *Fork) Aftermath(canRepeat bool) (news actors.Aftermath, err error) {
 	return news, err
 }
 
-// supersede drops what was set aside from an earlier run of the same command, since this run has redone it.
+// supersede drops what was set aside from an earlier run of the same command, if this run has changed the same files.
 func (f *Fork) supersede() {
 	if f.command == "" {
 		return
 	}
-	for _, aside := range f.asides[f.command] {
-		_ = f.store.Drop(f.project.dir, aside.Fork) // The user may have merged or dropped it.
+	isUndone := func(name string) bool {
+		_, noted := f.bases.Get(name)
+		return !noted || !slices.Contains(f.changed, name)
 	}
-	if f.asides == nil {
-		f.asides = map[string][]actors.Aside{}
+	var left []actors.Aside
+	for _, aside := range f.asides[f.command] {
+		if slices.ContainsFunc(aside.Files, isUndone) {
+			left = append(left, aside)
+		} else if f.store.Drop(f.project.dir, aside.Fork) == nil { // The user may have merged or dropped it.
+			f.aftermath.Redone = append(f.aftermath.Redone, aside)
+		}
 	}
 	delete(f.asides, f.command)
-	if len(f.aftermath.Aside) > 0 {
-		f.asides[f.command] = f.aftermath.Aside
+	if left = append(left, f.aftermath.Aside...); len(left) > 0 {
+		f.asides[f.command] = left
 	}
 }
 

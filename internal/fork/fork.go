@@ -75,7 +75,7 @@ type Fork struct {
 }
 
 func (s *Store) newFork(id, dir string, parent *Fork) (*Fork, error) {
-	f := &Fork{store: s, id: id, parent: parent, gate: semaphore.NewWeighted(everyone)}
+	f := &Fork{store: s, id: id, parent: parent, gate: semaphore.NewWeighted(everyone), asides: map[string][]actors.Aside{}}
 	if parent != nil {
 		f.project, f.family = parent.project, parent.family
 		return f, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/fork/merge"
@@ -135,8 +136,9 @@ func (f *Fork) isTyped(output layer.Version, text []byte) bool {
 // guardRemoval brings back a deleted file that has gained lines since the agent knew it, unless they have gone into
 // another file. What the agent recalls then goes with them.
 func (f *Fork) guardRemoval(name string, recalled, had layer.Version) error {
+	last, _ := f.seen.Get(name)
 	texts, err := textsOf(recalled, had)
-	if err != nil || !had.IsFile() || !merge.Gains(texts[0], texts[1]) {
+	if err != nil || last.Spared || !had.IsFile() || !merge.Gains(texts[0], texts[1]) {
 		return ignoring(merge.ErrBinary, err)
 	}
 	for _, other := range f.likelyHeirs(name) {
@@ -145,7 +147,7 @@ func (f *Fork) guardRemoval(name string, recalled, had layer.Version) error {
 			return err
 		}
 		text, err := merge.Text(v)
-		if errors.Is(err, merge.ErrBinary) && v.IsFile() { // It may be an archive.
+		if errors.Is(err, merge.ErrBinary) && mayBeArchiveOf(other, name) {
 			return nil
 		}
 		if err != nil || !v.IsFile() || merge.Lacks(texts[0], texts[1], text) {
@@ -162,7 +164,13 @@ func (f *Fork) guardRemoval(name string, recalled, had layer.Version) error {
 		}
 	}
 	f.aftermath.PutBack = append(f.aftermath.PutBack, name)
-	return f.restore(name, had)
+	last.Spared = true
+	return inOrder(func() error { return f.restore(name, had) }, func() error { return f.remember(name, last) })
+}
+
+func mayBeArchiveOf(archive, name string) bool {
+	holdsMany := slices.ContainsFunc([]string{".tar", ".tgz", ".zip", ".7z"}, func(kind string) bool { return strings.Contains(archive, kind) })
+	return holdsMany || stem(archive) == stem(name)
 }
 
 // likelyHeirs lists the files that the last command has written and that could hold what a deleted one did.

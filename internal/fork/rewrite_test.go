@@ -92,7 +92,7 @@ func TestACommandThatWasRacedCanRunAgain(t *testing.T) {
 			equal(w, raced, race != "echo > d/new")
 			if raced {
 				w.run(f, script)
-				equal(w, w.aftermath(f), actors.Aftermath{})
+				equal(w, w.aftermath(f).Redone[0].Files, []string{"d/a"})
 			}
 			equal(w, len(w.list()), 1)
 			w.land(f)
@@ -142,4 +142,31 @@ func TestASourceStaysWhenItsTargetIsSetAside(t *testing.T) {
 		w.land(f)
 		equal(w, w.project(), files{"whole": "user\n", "part": "2\n"})
 	})
+}
+
+func TestARetryThatFailsLeavesWhatWasSetAside(t *testing.T) {
+	w := newWorld(t, files{"a": lines})
+	f := w.fork("task", nil)
+	w.read(f, "a")
+	w.write(f, "draft", edited("one", "agent"))
+	w.save("a", edited("one", "user"))
+	var kept []actors.Aside
+	for range 2 {
+		w.run(f, "mv draft a || true")
+		kept = append(kept, w.aftermath(f).Aside...)
+	}
+	diff, err := w.Diff(w.Context(), w.dir, kept[0].Fork)
+	w.ok(err)
+	w.contains(diff, "+agent")
+}
+
+func TestAFileThatGrewIsDeletedAtTheSecondTry(t *testing.T) {
+	w := newWorld(t, files{"log": lines, "other": lines})
+	f := w.fork("task", nil)
+	w.read(f, "log")
+	w.user("echo more >> log")
+	w.run(f, "rm log; gzip other")
+	equal(w, w.aftermath(f).PutBack, []string{"log"})
+	w.run(f, "rm log")
+	equal(w, w.land(f).Files, []string{"log", "other", "other.gz"})
 }

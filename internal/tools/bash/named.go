@@ -3,7 +3,6 @@ package bash
 import (
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
@@ -27,10 +26,12 @@ func noteNamedFiles(env actors.Env, command string) {
 }
 
 // namesIn lists what a command's words and patterns name, from the project's folder and from each that it changes to.
+// The matches of patterns come last, since there may be too many to note.
 func namesIn(env actors.Env, command string) (names []string) {
 	const maxWords = 100
 	words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`;|&<>()=", r) })
 	dirs := []string{"."}
+	var matches []string
 	for i, word := range words[:min(len(words), maxWords)] {
 		word, absolute := strings.CutPrefix(word, env.Project+"/")
 		if i > 0 && words[i-1] == "cd" {
@@ -41,10 +42,14 @@ func namesIn(env actors.Env, command string) (names []string) {
 			continue
 		}
 		for _, dir := range dirs {
-			found, _ := fs.Glob(env.Files, path.Join(dir, word)) // A word that is no pattern names nothing.
-			names = append(names, found...)
+			name := path.Join(dir, word)
+			if _, err := fs.Stat(env.Files, name); err == nil {
+				names = append(names, name)
+			} else if strings.ContainsAny(word, "*?[") {
+				found, _ := fs.Glob(env.Files, name) // A word that is no pattern names nothing.
+				matches = append(matches, found...)
+			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return append(names, matches...)
 }
