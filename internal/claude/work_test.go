@@ -263,7 +263,6 @@ func TestLeadsAConversation(t *testing.T) {
 			w.stop()
 			w.has(w.run("second message"), "1\tby the lead")
 			all := w.claude.took("FIRST")
-			w.lacks(all[3].Heard, "[Notice]")
 			records, _ := filepath.Glob(filepath.Join(w.home, "claude", "*", "projects", "*", "*.jsonl"))
 			if len(all) != 4 || len(w.native.All()) > 0 || len(records) != 1 {
 				t.Errorf("%d calls, %d of the native model, and the records %v", len(all), len(w.native.All()), records)

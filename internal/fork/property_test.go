@@ -121,6 +121,9 @@ func (m *team) command() {
 	script := m.script(f, allKinds...)
 	m.overlay = m.overlays && rapid.Bool().Draw(m.t, "overlay")
 	m.run(f, script)
+	for _, name := range m.aftermath(f).PutBack { // The agent is told that it has not been deleted.
+		delete(m.deleted, name)
+	}
 	clear(f.recalled)
 }
 
