@@ -18,26 +18,26 @@ const Tick = 10 * time.Millisecond
 type Survey struct {
 	Began time.Time
 	// names holds all that the stack showed. Those from upper layers have a stamp.
-	names map[string]stamp
+	names map[string]*stamp
 	// folders identifies the folders of the bottom layer, since moving one leaves the times of its files alone.
 	folders map[string]fs.FileInfo
 }
 
 // Survey looks over a stack, but for what skip names. It returns once any further change will be noticed.
 func (s Stack) Survey(ctx context.Context, skip func(name string, entry fs.DirEntry) bool) (*Survey, error) {
-	survey := &Survey{Began: time.Now(), names: map[string]stamp{}, folders: map[string]fs.FileInfo{}}
+	survey := &Survey{Began: time.Now(), names: map[string]*stamp{}, folders: map[string]fs.FileInfo{}}
 	err := s.Walk(".", func(name string, entry fs.DirEntry) error {
 		if skip(name, entry) {
 			return fs.SkipDir
 		}
-		survey.names[name] = stamp{}
+		survey.names[name] = nil
 		if entry.IsDir() {
 			survey.folders[name], _ = os.Lstat(filepath.Join(s[len(s)-1], name)) // it may be in upper layers only
 			return ctx.Err()
 		}
 		if _, upper := entry.(upperEntry); upper {
 			if info, err := entry.Info(); err == nil {
-				survey.names[name] = stampOf(info)
+				survey.names[name] = new(stampOf(info))
 			}
 		}
 		return nil
@@ -69,8 +69,8 @@ func (v *Survey) Had(below Stack, name string) (had Version, known bool, err err
 		return Version{}, entry.IsDir() || v.IsOlder(entry.Info), nil
 	case entry.IsDir():
 		return had, true, nil
-	case was != stamp{}:
-		return had, was == stampOf(entry.Info), nil
+	case was != nil:
+		return had, *was == stampOf(entry.Info), nil
 	case below.isUpper(entry.in[0]):
 		return had, v.names == nil && v.IsOlder(entry.Info), nil
 	}

@@ -50,7 +50,10 @@ func original(base string) string {
 
 // mayBeBackup spares nearly every name in a project the cost of [backupMarks].
 func mayBeBackup(base string) bool {
-	return base != "" && strings.ContainsAny(base[len(base)-1:], "#~_0123456789") ||
+	const dateDigits = 8
+	unnumbered := strings.TrimRight(base, "0123456789_-")
+	isNumbered := unnumbered != base && strings.HasSuffix(unnumbered, ".") || len(base)-len(unnumbered) > dateDigits
+	return isNumbered || strings.HasSuffix(base, "#") || strings.HasSuffix(base, "~") || strings.HasSuffix(base, "___") ||
 		hasPrefix(path.Ext(base), ".sw", ".kate", ".tmp", ".temp", ".new", ".prev", ".rej", ".gz", ".bz2", ".xz", ".zst") ||
 		containsAny(base, "bak", "bk", "backup", "old", "orig", "save", "copy", " (")
 }
