@@ -131,11 +131,12 @@ var (
 func (s *workshop) command(a *worker, careful bool, meanwhile func()) actors.Aftermath {
 	name, text := s.anyText(a)
 	kind := s.pick("command", "rewrite", "append", "sort", "format", "move", "compress", "remove", "rewrite")
-	if kind == "rewrite" && !careful && len(a.memory) > 0 {
+	switch {
+	case kind == "rewrite" && !careful && len(a.memory) > 0:
 		name = s.pick("recalled", slices.Sorted(maps.Keys(a.memory))...)
-	} else if name == "" {
+	case name == "":
 		return actors.Aftermath{}
-	} else if kind == "rewrite" || kind == "remove" && careful {
+	case kind == "rewrite" || kind == "remove" && careful:
 		a.memory[name] = s.read(a, name)
 	}
 	var script, token string
@@ -296,10 +297,7 @@ func TestEveryLineIsThereOnce(t *testing.T) {
 				testenv.Need(t, "bwrap")
 			}
 			rapid.Check(t, func(rt *rapid.T) {
-				root, err := os.MkdirTemp("", "tokens")
-				if err != nil {
-					rt.Fatal(err)
-				}
+				root := t.TempDir()
 				defer func() { _ = layer.RemoveTree(context.Background(), root) }()
 				s := newWorkshop(rt, root, way == "overlay")
 				defer func() { _ = s.Close() }()
@@ -318,14 +316,10 @@ func TestEveryLineIsThereOnce(t *testing.T) {
 // Root may read and lease any file, so it would miss what stops other users.
 func TestTheSameHoldsWithoutRoot(t *testing.T) {
 	const nobody = 65534
-	dir, err := os.MkdirTemp("", "nobody")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer os.RemoveAll(dir)
+	dir := t.TempDir()
 	w := &world{failer: t}
 	self, err := os.ReadFile(os.Args[0])
-	w.ok(errors.Join(err, os.WriteFile(filepath.Join(dir, "test"), self, 0o755), os.Chmod(dir, 0o777)))
+	w.ok(errors.Join(err, os.WriteFile(filepath.Join(dir, "test"), self, 0o755), os.Chmod(dir, 0o777), os.Chmod(filepath.Dir(dir), 0o755)))
 	argv := []string{"./test", "-test.run=^Test(EveryLineIsThereOnce|AnUnreadableFileMerges)$", "-rapid.checks=8"}
 	if os.Geteuid() == 0 {
 		testenv.Need(t, "setpriv")

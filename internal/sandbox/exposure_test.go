@@ -65,9 +65,9 @@ func TestLinkTargetsOfHiddenNamesAreHidden(t *testing.T) {
 			w.host(`mkdir web; ln -s conf/live step; ln -s ../step web/.env; ln -s vault .env.d; ln -s ../further vault/b
 				ln -s ~/data/live .env; ln -s ../data/keys a.key; ln -s .. up.key`)
 			f := w.fork(config.CopyOnWrite)
-			line := "cat a.txt step .env ../data/plain"
+			words := []string{"cat a.txt step .env ../data/plain"}
 			for _, name := range names {
-				line += " '" + w.path(name) + "'"
+				words = append(words, "'"+w.path(name)+"'")
 				if strings.HasPrefix(name, "~/") {
 					if _, files, rel := w.box.Dependency(w.cfg.Sandbox, w.path(name)); files != nil {
 						_, err := fs.ReadFile(files, rel)
@@ -77,7 +77,7 @@ func TestLinkTargetsOfHiddenNamesAreHidden(t *testing.T) {
 					t.Errorf("reading %s: %v", name, err)
 				}
 			}
-			w.run(f, line+"; true", "one", "shown")
+			w.run(f, strings.Join(words, " ")+"; true", "one", "shown")
 			w.unchanged(f)
 		})
 	}

@@ -72,7 +72,7 @@ func (v view) moveToDisk(dir string) error {
 			v[i].options = []string{"--bind", place}
 			err = os.Mkdir(place, 0o700)
 		case "--tmp-overlay":
-			v[i].options = append(m.options[:last], "--overlay", place, place+"-work")
+			v[i].options = slices.Concat(m.options[:last], []string{"--overlay", place, place + "-work"})
 			err = errors.Join(os.Mkdir(place, 0o700), os.Mkdir(place+"-work", 0o700))
 		}
 		if err != nil {
