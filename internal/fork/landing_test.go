@@ -17,6 +17,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
+	"github.com/aetheel/aetheel/internal/fork/layer"
 	"github.com/aetheel/aetheel/internal/testenv"
 )
 
@@ -191,4 +192,14 @@ func TestACrashKeepsWhatACommandDidInACopy(t *testing.T) {
 	w.sweep()
 	w.land(w.fork("task", nil))
 	equal(w, w.project(), files{"a": edited("one", "1"), "c": "c"})
+}
+
+func TestRevertingAFileInGitLFSNeedsApproval(t *testing.T) {
+	pointer := "version https://git-lfs.github.com/spec/v1\noid sha256:" + layer.Content(0, []byte("old")).Sum + "\nsize 3\n"
+	w := newWorld(t, files{"model": pointer})
+	w.commitAll()
+	w.save("model", "the user's")
+	f := w.fork("task", nil)
+	w.run(f, "printf old > model")
+	w.contains(w.try(f).NeedsApproval, "throws away uncommitted changes: model")
 }

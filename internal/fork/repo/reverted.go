@@ -69,18 +69,21 @@ func (r *Repo) objects(ctx context.Context, column int, args ...string) (map[str
 	return ids, err
 }
 
-// isObject reports whether v is what git checks out for an id, with either line end. No id stands for no file.
+// isObject reports whether v is what git checks out for an id, with either line end or through Git LFS. No id stands for no file.
 func isObject(v layer.Version, id string) (bool, error) {
 	if v.Sum == "" || id == "" {
 		return v.Sum == "" && id == "", nil
 	}
-	content, err := v.Bytes()
 	matches := func(content []byte) bool {
 		hash := newHash(len(id) / 2)
 		fmt.Fprintf(hash, "blob %d\x00", len(content))
 		hash.Write(content)
 		return hex.EncodeToString(hash.Sum(nil)) == id
 	}
+	if matches(fmt.Appendf(nil, "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", v.Sum, v.Size)) {
+		return true, nil
+	}
+	content, err := v.Bytes()
 	return err == nil && (matches(content) || matches(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))), err
 }
 
