@@ -36,27 +36,44 @@ func (f *Fork) Aftermath(canRepeat bool) (news actors.Aftermath, err error) {
 	return news, err
 }
 
-// supersede drops what was set aside from an earlier run of the same command, if this run has changed the same files.
+// supersede drops what was set aside from an earlier run of the same command, if this run has redone it.
 func (f *Fork) supersede() {
 	if f.command == "" {
 		return
 	}
-	isUndone := func(name string) bool {
-		_, noted := f.bases.Get(name)
-		return !noted || !slices.Contains(f.changed, name)
-	}
 	var left []actors.Aside
 	for _, aside := range f.asides[f.command] {
-		if slices.ContainsFunc(aside.Files, isUndone) {
-			left = append(left, aside)
-		} else if f.store.Drop(f.project.dir, aside.Fork) == nil { // The user may have merged or dropped it.
+		if f.hasRedone(aside) && f.store.Drop(f.project.dir, aside.Fork) == nil {
 			f.aftermath.Redone = append(f.aftermath.Redone, aside)
+		} else {
+			left = append(left, aside)
 		}
 	}
 	delete(f.asides, f.command)
 	if left = append(left, f.aftermath.Aside...); len(left) > 0 {
 		f.asides[f.command] = left
 	}
+}
+
+// hasRedone reports whether the last command has changed an aside's files, which now have every line that it added.
+func (f *Fork) hasRedone(aside actors.Aside) bool {
+	kept, err := f.store.find(f.project.dir, aside.Fork) // The user may have merged or dropped it.
+	if err != nil || kept.load() != nil {
+		return false
+	}
+	for _, name := range aside.Files {
+		note, _ := kept.bases.Get(name)
+		theirs, err := kept.view().Version(name)
+		ours, other := f.view().Version(name)
+		if err != nil || other != nil || !slices.Contains(f.changed, name) {
+			return false
+		}
+		texts, err := textsOf(kept.bases.Fetch(note.Stored), ours, theirs)
+		if err != nil || merge.Gains(slices.Concat(texts[0], []byte("\n"), texts[1]), texts[2]) {
+			return false
+		}
+	}
+	return true
 }
 
 // releaseSources takes back a command's deletions once one of its files has been set aside, which may hold what they did.

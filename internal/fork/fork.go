@@ -63,6 +63,8 @@ type Fork struct {
 	// to change.
 	aftermath actors.Aftermath
 	changed   []string
+	// spared are the deleted files that were brought back since the last merge. A second deletion is meant.
+	spared map[string]bool
 	// command is the line that is running, if it was announced, and asides are the forks that earlier ones left.
 	command string
 	asides  map[string][]actors.Aside
@@ -75,7 +77,8 @@ type Fork struct {
 }
 
 func (s *Store) newFork(id, dir string, parent *Fork) (*Fork, error) {
-	f := &Fork{store: s, id: id, parent: parent, gate: semaphore.NewWeighted(everyone), asides: map[string][]actors.Aside{}}
+	f := &Fork{store: s, id: id, parent: parent, gate: semaphore.NewWeighted(everyone)}
+	f.asides, f.spared = map[string][]actors.Aside{}, map[string]bool{}
 	if parent != nil {
 		f.project, f.family = parent.project, parent.family
 		return f, nil

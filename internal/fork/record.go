@@ -157,6 +157,7 @@ func (f *Fork) makeLayer() error {
 
 // emptied notes that the layer has been moved away.
 func (f *Fork) emptied() {
+	clear(f.spared)
 	f.layered, f.copied, f.bases = false, false, book.New[base](f.path("layer", "bases"), f.store.pool())
 }
 

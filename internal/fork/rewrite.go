@@ -136,9 +136,8 @@ func (f *Fork) isTyped(output layer.Version, text []byte) bool {
 // guardRemoval brings back a deleted file that has gained lines since the agent knew it, unless they have gone into
 // another file. What the agent recalls then goes with them.
 func (f *Fork) guardRemoval(name string, recalled, had layer.Version) error {
-	last, _ := f.seen.Get(name)
 	texts, err := textsOf(recalled, had)
-	if err != nil || last.Spared || !had.IsFile() || !merge.Gains(texts[0], texts[1]) {
+	if err != nil || f.spared[name] || !had.IsFile() || !merge.Gains(texts[0], texts[1]) {
 		return ignoring(merge.ErrBinary, err)
 	}
 	for _, other := range f.likelyHeirs(name) {
@@ -164,8 +163,8 @@ func (f *Fork) guardRemoval(name string, recalled, had layer.Version) error {
 		}
 	}
 	f.aftermath.PutBack = append(f.aftermath.PutBack, name)
-	last.Spared = true
-	return inOrder(func() error { return f.restore(name, had) }, func() error { return f.remember(name, last) })
+	f.spared[name] = true
+	return f.restore(name, had)
 }
 
 func mayBeArchiveOf(archive, name string) bool {

@@ -92,9 +92,9 @@ func TestACommandThatWasRacedCanRunAgain(t *testing.T) {
 			equal(w, raced, race != "echo > d/new")
 			if raced {
 				w.run(f, script)
-				equal(w, w.aftermath(f).Redone[0].Files, []string{"d/a"})
+				// After a swap, the kept version has lines that the new one lacks.
+				equal(w, w.aftermath(f).Redone != nil, race == "echo user >> d/a")
 			}
-			equal(w, len(w.list()), 1)
 			w.land(f)
 			equal(w, w.project()["d/a"], want)
 		})
@@ -152,8 +152,9 @@ func TestARetryThatFailsLeavesWhatWasSetAside(t *testing.T) {
 	w.save("a", edited("one", "user"))
 	var kept []actors.Aside
 	for range 2 {
-		w.run(f, "mv draft a || true")
+		w.run(f, "cat draft > a || true; rm -f draft")
 		kept = append(kept, w.aftermath(f).Aside...)
+		w.read(f, "a")
 	}
 	diff, err := w.Diff(w.Context(), w.dir, kept[0].Fork)
 	w.ok(err)
@@ -167,6 +168,9 @@ func TestAFileThatGrewIsDeletedAtTheSecondTry(t *testing.T) {
 	w.user("echo more >> log")
 	w.run(f, "rm log; gzip other")
 	equal(w, w.aftermath(f).PutBack, []string{"log"})
+	equal(w, w.land(f).Files, []string{"other", "other.gz"})
 	w.run(f, "rm log")
-	equal(w, w.land(f).Files, []string{"log", "other", "other.gz"})
+	equal(w, w.aftermath(f).PutBack, []string{"log"})
+	w.run(f, "rm log")
+	equal(w, w.land(f).Files, []string{"log"})
 }

@@ -16,8 +16,6 @@ type sight struct {
 	book.Stored
 	// Unknown says that the agent may have another version in mind, so it must read the file before it writes all of it.
 	Unknown bool `json:"unknown,omitempty"`
-	// Spared says that a command deleted the file, and the agent was told why it is back. A second deletion is meant.
-	Spared bool `json:"spared,omitempty"`
 	// Read says that the agent has been shown all of the file, or has written it, in this version or an earlier one.
 	Read bool `json:"read,omitempty"`
 	// Reading is the sum of a version, whose pages the agent has read up to the line Next.

@@ -3,6 +3,7 @@ package bash
 import (
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/aetheel/aetheel/actors"
@@ -51,5 +52,10 @@ func namesIn(env actors.Env, command string) (names []string) {
 			}
 		}
 	}
-	return append(names, matches...)
+	listed := map[string]bool{}
+	return slices.DeleteFunc(append(names, matches...), func(name string) bool {
+		repeated := listed[name]
+		listed[name] = true
+		return repeated
+	})
 }
