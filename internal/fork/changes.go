@@ -21,7 +21,9 @@ type change struct {
 	base, ours layer.Version
 }
 
-func (c change) deletesFile() bool { return c.base.IsFile() && c.base.Size > 0 && !c.ours.Exists() }
+func (c change) deletesFile() bool {
+	return !c.ours.Exists() && (c.note.Unknown || c.base.IsFile() && c.base.Size > 0)
+}
 
 // changes returns what the fork would merge, in order of name, and what it would leave out.
 func (f *Fork) changes(ctx context.Context) (changes []change, leftOut []string, err error) {

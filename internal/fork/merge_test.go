@@ -315,7 +315,7 @@ func TestAFileDeletedDuringACommandDoesNotComeBack(t *testing.T) {
 			w.land(sibling)
 			return err
 		}))
-		w.conflicts(f, "a", "b", "d/c")
+		w.conflicts(f, "a", "b", "both", "d/c")
 	})
 }
 

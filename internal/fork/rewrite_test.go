@@ -174,3 +174,18 @@ func TestAFileThatGrewIsDeletedAtTheSecondTry(t *testing.T) {
 	w.run(f, "rm log")
 	equal(w, w.land(f).Files, []string{"log"})
 }
+
+func TestARacedMoveConflictsWithAnother(t *testing.T) {
+	for _, during := range []string{"touch a", "mv a yours"} {
+		bothWays(t, files{"a": lines}, func(w *world) {
+			f := w.fork("task", nil)
+			w.ok(f.Mount(w.Context(), w.overlay, func(m actors.Mount) error {
+				_, err := w.runIn(m, "mv a mine")
+				w.user(during)
+				return err
+			}))
+			w.user("test -e yours || mv a yours")
+			w.conflicts(f, "a")
+		})
+	}
+}

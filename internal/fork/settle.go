@@ -26,9 +26,10 @@ func (f *Fork) noteCommand(name string) error {
 		if err != nil {
 			return err
 		}
-		// If both sides have arrived at one version, there is nothing to merge. Nor has a folder any content to lose.
+		// If both sides have arrived at one version, there is nothing to merge, unless both may have moved the file. Nor
+		// has a folder any content to lose.
 		now, err := f.below().Version(name)
-		had, known = now, err == nil && (ours.Same(now) || ours.Mode.IsDir() && !now.Exists())
+		had, known = now, err == nil && ours.Exists() && (ours.Same(now) || ours.Mode.IsDir() && !now.Exists())
 	}
 	note, err := f.newBase(had, known)
 	if err != nil {

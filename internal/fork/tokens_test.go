@@ -195,6 +195,9 @@ func (s *workshop) merge(a *worker) []actors.Conflict {
 		s.serial++
 		_, err := a.SetAside(fmt.Sprint("kept", s.serial), "conflict")
 		s.ok(err)
+		// The agent has been told. To type a file again that is gone would be to make a copy on purpose.
+		left := s.contents(a)
+		maps.DeleteFunc(a.memory, func(name, _ string) bool { return left[name] == "" })
 	}
 	return result.Conflicts
 }
