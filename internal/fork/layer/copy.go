@@ -165,7 +165,7 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (failed error) {
 		// A folder that cannot be read is an error here, and not a deletion of what it holds.
 		_, err := here.Find(name)
 		if err == nil {
-			err = edit.Put(name, Version{})
+			err = c.collectDeletion(edit, name)
 		}
 		failed = errors.Join(failed, err)
 		delete(c.pairs, name)
@@ -185,6 +185,15 @@ func (c *Copy) Collect(s Stack, unsynced Unsynced) (failed error) {
 		}
 	}
 	return failed
+}
+
+// collectDeletion leaves a mark, as an overlay would, even if the file has gone from the stack meanwhile.
+func (c *Copy) collectDeletion(edit *Edit, name string) error {
+	entry, err := edit.stack.Find(name)
+	if err == nil && entry.Info == nil && !c.pairs[name].Copy.Mode.IsDir() && !IsGit(name) {
+		return edit.Hide(name)
+	}
+	return edit.Put(name, Version{})
 }
 
 func (c *Copy) version(name string) (Version, error) {
