@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/aetheel/aetheel/actors/agent"
-	"github.com/aetheel/aetheel/internal/hosts"
+	"github.com/aetheel/aetheel/config/hosts"
 )
 
 // vouched holds what a conversation's agents may fetch because no model chose it.

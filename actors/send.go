@@ -14,7 +14,7 @@ import (
 	"github.com/aetheel/aetheel/actors/agent"
 	"github.com/aetheel/aetheel/actors/team"
 	"github.com/aetheel/aetheel/config"
-	"github.com/aetheel/aetheel/internal/hosts"
+	"github.com/aetheel/aetheel/config/hosts"
 	"github.com/aetheel/aetheel/persistence"
 )
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aetheel/aetheel/internal/hosts"
+	"github.com/aetheel/aetheel/config/hosts"
 )
 
 // Sandbox is the [sandbox] section.

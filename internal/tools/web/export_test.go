@@ -5,7 +5,7 @@ import (
 	"net"
 
 	"github.com/aetheel/aetheel/actors"
-	"github.com/aetheel/aetheel/internal/hosts"
+	"github.com/aetheel/aetheel/config/hosts"
 )
 
 // FetchToolAt returns WebFetch on a network where every name leads to one server.

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/net/html/charset"
 
 	"github.com/aetheel/aetheel/actors"
-	"github.com/aetheel/aetheel/internal/hosts"
+	"github.com/aetheel/aetheel/config/hosts"
 )
 
 const maxRedirects = 10

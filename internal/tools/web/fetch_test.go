@@ -16,7 +16,7 @@ import (
 
 	"github.com/aetheel/aetheel/actors"
 	"github.com/aetheel/aetheel/config"
-	"github.com/aetheel/aetheel/internal/hosts"
+	"github.com/aetheel/aetheel/config/hosts"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
